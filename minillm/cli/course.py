@@ -125,6 +125,8 @@ def init(
             "can write to, with 30 MB free."
         ) from None
     lines = [f"{folder}: {len(changes.added)} files added, {len(changes.refreshed)} refreshed."]
+    if changes.removed:
+        lines.append(f"Old pages of the manual were removed: {', '.join(changes.removed)}")
     if changes.outdated:
         lines.append(f"{len(changes.outdated)} have newer versions: add --update to take them.")
     if changes.kept:

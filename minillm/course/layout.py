@@ -26,6 +26,7 @@ class Changes:
     refreshed: list[str] = field(default_factory=list)
     outdated: list[str] = field(default_factory=list)  # --update would refresh these
     kept: list[str] = field(default_factory=list)  # the learner's, though ours has changed
+    removed: list[str] = field(default_factory=list)  # pages that the manual no longer has
 
 
 def material() -> dict[str, bytes]:
@@ -54,14 +55,28 @@ def _write(path: Path, content: bytes) -> None:
     write_whole(path, content)
 
 
+def _retired_pages(folder: Path, written: dict[str, str], files: dict[str, bytes]) -> list[str]:
+    """The pages that we wrote, that the learner has not changed, and that the manual has dropped.
+
+    Other old files stay, because a test or a notebook that the learner has changed may need them.
+    """
+    dropped = written.keys() - files.keys()
+    pages = {f"docs/{path.name}": path for path in sorted(folder.glob("docs/*.md"))}
+    return [
+        name
+        for name, path in pages.items()
+        if name in dropped and path.is_file() and _digest(path.read_bytes()) == written[name]
+    ]
+
+
 def lay_out(folder: Path, *, update: bool) -> Changes:
     """Add the files that are missing. With `update`, also refresh those still as we left them."""
     written: dict[str, str] = {}
     with suppress(OSError, ValueError, LookupError, TypeError):  # then every file is the learner's
         written = dict(json.loads((folder / MANIFEST).read_bytes())["files"])
-    changes = Changes()
+    changes, files = Changes(), material()
     try:
-        for name, content in material().items():
+        for name, content in files.items():
             path, ours = folder / name, _digest(content)
             theirs = _digest(path.read_bytes()) if path.exists() else None
             if theirs is None:
@@ -78,6 +93,10 @@ def lay_out(folder: Path, *, update: bool) -> Changes:
                 changes.refreshed.append(name)
                 _write(path, content)
             written[name] = ours
+        for name in _retired_pages(folder, written, files) if update else ():
+            (folder / name).unlink()
+            del written[name]
+            changes.removed.append(name)
     finally:
         manifest = {"format": MANIFEST_FORMAT, "python": sys.executable, "files": written}
         _write(folder / MANIFEST, json.dumps(manifest, indent=1).encode())

@@ -59,6 +59,8 @@ def course(request, learners_folder, tmp_path_factory):
         python(CHECKOUT, "-m", "minillm", "init", ".", "--update", cwd=folder)
         for name in ("chapters/course.toml", "chapters/16/test_chapter.py", "docs/models.md"):
             assert (folder / name).read_bytes() == (CHECKOUT / name).read_bytes()
+        pages = [{page.name for page in root.glob("docs/*.md")} for root in (folder, CHECKOUT)]
+        assert pages[0] == pages[1]
     return folder
 
 

@@ -179,6 +179,21 @@ def test_update_refreshes_only_what_the_learner_left_alone(course_folder, monkey
     assert names[0] in capsys.readouterr().out
 
 
+def test_update_removes_only_untouched_pages_that_the_manual_dropped(tmp_path, monkeypatch, capsys):
+    old = ["docs/dropped.md", "docs/annotated.md", "docs/current.md", "chapters/dropped.md"]
+    monkeypatch.setattr(layout, "material", lambda: dict.fromkeys(old, b"ours"))
+    assert main(["init", str(tmp_path)]) == 0
+    (tmp_path / "docs/annotated.md").write_bytes(b"ours, with a note")
+    (tmp_path / "docs/own.md").write_bytes(b"ours")
+    monkeypatch.setattr(layout, "material", lambda: {"docs/current.md": b"ours"})
+    assert main(["init", str(tmp_path)]) == 0
+    assert (tmp_path / "docs/dropped.md").exists()
+    assert main(["init", str(tmp_path), "--update"]) == 0
+    left = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.md")}
+    assert left == {*old[1:], "docs/own.md"}
+    assert "docs/dropped.md" in capsys.readouterr().out
+
+
 def results_with(*done):
     """As if these chapters, and these stages of the project, were done."""
 
