@@ -29,7 +29,7 @@ def contents(course: Course) -> dict[str, list[Entry]]:
     """The entries under each heading of the navigation."""
     headings = {0: "Start here"} | {n: f"{n} · {title}" for n, title in course.phases.items()}
     groups: dict[str, list[Entry]] = {heading: [] for heading in headings.values()}
-    groups |= {"The project": [], "Electives": [], "Manual": []}
+    groups |= {"The project": [], "Electives": []}
 
     groups["Start here"].append(Entry(MAP))
     for unit in course.units:
@@ -40,11 +40,7 @@ def contents(course: Course) -> dict[str, list[Entry]]:
         notebooks = files_matching(course, f"notebooks/{unit.number}_*.ipynb")
         groups[heading].append(Entry(lesson_of(unit), label, notebooks))
 
-    for page in _manual(course):
-        name = page.stem.replace("-", "_")
-        notebooks = files_matching(course, f"notebooks/elective_{name}.ipynb")
-        groups["Manual"].append(Entry(page, notebooks=notebooks))
-    groups["Manual"].append(Entry(NOTEBOOKS))
+    groups["Manual"] = [Entry(page) for page in (*_manual(course), NOTEBOOKS)]
     return groups
 
 
@@ -53,7 +49,7 @@ def _manual(course: Course) -> list[Path]:
     readme = (course.root / HOME).read_text(encoding="utf-8")
 
     def position(page: Path) -> int:
-        found = readme.find(f"]({page.as_posix()}) |")
+        found = readme.rfind(f"]({page.as_posix()})")  # the table is at the end
         return found if found >= 0 else len(readme)
 
     return sorted(files_matching(course, "docs/*.md"), key=position)

@@ -1,5 +1,15 @@
 // The records in localStorage. Readers' work is in this format, so every later edition of the book
-// must still read it. docs/book.md describes it, and tests/book/stored_version_1.json is a sample.
+// must still read it. tests/book/stored_version_1.json is a sample. Each record is a JSON object
+// with a `version`. After "minillm-book/03/", the keys and their other fields are:
+//
+//   work        `text`: the file. `blank`: the blank file from which it was started
+//   earlier/ID  `text`; `time`, in milliseconds since 1970; and `reason`, which is "reset", "load",
+//               "restore", "other tab" or "unreadable"
+//   hints/TASK  `shown`: how many hints were shown
+//   result      `done`: whether the last run passed every task
+//
+// The page does not overwrite `work` of a higher version. If it cannot read `work`, it copies it
+// to `earlier/ID`.
 
 export const VERSION = 1;
 const PREFIX = "minillm-book/";

@@ -1,5 +1,14 @@
 // The stored format. Users' chats are in it, so every later release must still read it.
-// docs/serving.md describes it, and tests/extended/server/stored_version_1.json is a sample.
+// tests/extended/server/stored_version_1.json is a sample. The records are in IndexedDB:
+//
+//   settings                     the sampling settings
+//   chat/ID                      `time` is that of the last change, in milliseconds since 1970
+//   exchange/ID/POSITION-RANDOM  a user's message and its reply. The keys sort in the chat's order
+//   damaged/RANDOM/KEY           a value that could not be read, copied before KEY was saved again
+//
+// A reply's `ending` is "finished", "token limit", "context full", "stopped", "failed" or
+// "unfinished". A token's `hex` is its bytes, and `best` lists its alternatives.
+// The page does not open or change a database of a higher version.
 
 export const DATABASE = "minillm-chat";
 export const VERSION = 1;
