@@ -49,6 +49,13 @@ MISTAKES = [
     ),
     Mistake(
         "store",
+        "length_from_the_table",
+        {FIRST: "first = len(pages.table) * page_size - len(rows)"},
+        "You take the sequence's length from the size of its page table. But the last page may be "
+        "partly empty, and the table may end with spare pages. The length S is `pages.length`.",
+    ),
+    Mistake(
+        "store",
         "table_ignored",
         {"pages.table[index]": "index"},
         "You use position // page_size as a page of the memory. It is an index into the page "

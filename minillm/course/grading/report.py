@@ -54,7 +54,8 @@ def report(attempt: Attempt, run: Run, *, inputs: bool = True) -> str:
 
 
 def _is_short(value: Any) -> bool:
-    return isinstance(value, int | float | str | bytes | list) and len(show(value)) <= SHORT_INPUT
+    is_plain = isinstance(value, int | float | str | bytes | list | dict)
+    return is_plain and len(show(value)) <= SHORT_INPUT
 
 
 def _describe(value: Any) -> str | None:
