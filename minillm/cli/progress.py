@@ -12,7 +12,7 @@ from minillm.errors import MinillmError
 
 if TYPE_CHECKING:
     from minillm.course.catalog import Course
-    from minillm.course.grading.results import Line
+    from minillm.course.grading.screen import Line
 
 
 def progress(
@@ -42,7 +42,7 @@ def _draw(lines: Iterable["Line"], *, clear: bool = False) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from minillm.course.grading.results import encodable
+    from minillm.course.grading.screen import encodable
 
     console = Console(soft_wrap=True)
     if clear:
@@ -52,8 +52,9 @@ def _draw(lines: Iterable["Line"], *, clear: bool = False) -> None:
 
 
 def _watch(course: "Course") -> None:
-    from minillm.course.grading.results import chapter_screen, next_steps
-    from minillm.course.grading.runner import fingerprint, grade
+    from minillm.course.grading.runner import grade
+    from minillm.course.grading.screen import chapter_screen, next_steps
+    from minillm.course.grading.state import fingerprint
     from minillm.course.overview import current_chapter
 
     chapters = [chapter for chapter in course.units if chapter.tasks]

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from minillm.course.catalog import Chapter, Task
-from minillm.course.grading.runner import remember, state_file
+from minillm.course.grading.state import remember, state_file
 
 
 def read_hints(chapter: Chapter) -> dict[str, list[str]]:

@@ -12,8 +12,9 @@ from minillm.course.catalog import Chapter, Course, Task, find_course, short_pat
 from minillm.course.exercises.errors import explain_error
 from minillm.course.exercises.loading import load_exercise
 from minillm.course.exercises.swap import Function, Swap, swapped
-from minillm.course.grading.results import Result, encodable
+from minillm.course.grading.results import Result
 from minillm.course.grading.runner import grade
+from minillm.course.grading.screen import encodable
 from minillm.course.invocation import command
 from minillm.errors import MinillmError
 from minillm.interfaces import Ops

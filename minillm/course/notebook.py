@@ -8,7 +8,8 @@ from contextlib import ExitStack, chdir
 from pathlib import Path
 
 from minillm.course.catalog import Chapter, find_course
-from minillm.course.grading.results import Result, chapter_screen
+from minillm.course.grading.results import Result
+from minillm.course.grading.screen import chapter_screen
 from minillm.course.invocation import command
 from minillm.course.mine import swap_in
 

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from minillm.course.catalog import Chapter, Course, short_path
-from minillm.course.grading.results import MARKS, Line, Result, next_steps
-from minillm.course.grading.runner import parity_passed
+from minillm.course.grading.results import Result
+from minillm.course.grading.screen import MARKS, Line, next_steps
+from minillm.course.grading.state import parity_passed
 from minillm.course.invocation import command
 
 

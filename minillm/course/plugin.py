@@ -22,17 +22,10 @@ from minillm.course.exercises.loading import (
 )
 from minillm.course.grading.diagnosis import Diagnosis
 from minillm.course.grading.grader import Grader, NotStarted, WrongAnswer
-from minillm.course.grading.results import (
-    Line,
-    Result,
-    Verdict,
-    chapter_screen,
-    encodable,
-    excerpt,
-    next_steps,
-)
-from minillm.course.grading.runner import remember_parity
+from minillm.course.grading.results import Result, Verdict
+from minillm.course.grading.screen import Line, chapter_screen, encodable, excerpt, next_steps
 from minillm.course.grading.stages import StageFailed
+from minillm.course.grading.state import remember_parity
 from minillm.course.invocation import command, spell_out_mine
 from minillm.course.mine import Mine, running_mine, select_chapters
 from minillm.course.wgsl.process import missing_adapter

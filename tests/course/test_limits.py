@@ -11,7 +11,7 @@ from minillm.course.catalog import read_course
 from minillm.course.exercises import loading
 from minillm.course.exercises.stubs import solution_files
 from minillm.course.grading.results import Result, Verdict
-from minillm.course.grading.runner import parity_passed, remember_parity
+from minillm.course.grading.state import parity_passed, remember_parity
 from minillm.course.overview import overview
 from tests.course.harness import COURSE, edited, grade_files, run_pytest
 

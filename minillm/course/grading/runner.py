@@ -1,6 +1,5 @@
 """Running chapters' tests from a command or a notebook, each chapter in a process of its own."""
 
-import hashlib
 import importlib.util
 import json
 import os
@@ -14,63 +13,19 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from minillm.course.c.compiling import missing_toolchain
-from minillm.course.catalog import Chapter, Course, short_path
+from minillm.course.catalog import Chapter, short_path
 from minillm.course.exercises.loading import load_exercise
 from minillm.course.exercises.stubs import has_stub_code, stub_files
 from minillm.course.grading.results import Result, Verdict
+from minillm.course.grading.state import fingerprint, remember, state_file
 from minillm.course.invocation import command
 from minillm.course.wgsl.process import NO_ADAPTER
-from minillm.formats.writing import write_whole
 from minillm.optional import require
 
 SECONDS_A_CHAPTER = 180
 
 # In some versions of Python, `ast.parse` raises a SystemError if two threads call it at once.
 PARSING = threading.Lock()
-
-
-def state_file(chapter: Chapter, name: str) -> Path:
-    """Where to remember something that is safe to lose."""
-    return chapter.root / ".minillm" / f"{chapter.number}-{name}.json"
-
-
-def remember(path: Path, data: object) -> None:
-    with suppress(OSError):  # a read-only course still works
-        path.parent.mkdir(exist_ok=True)
-        write_whole(path, json.dumps(data).encode())
-
-
-def fingerprint(chapter: Chapter) -> str:
-    """Changes whenever the exercise, its tests or its module does."""
-    digest = hashlib.sha256(repr(chapter.c_solution and missing_toolchain()).encode())
-    for path in filter(
-        None, [chapter.solution, chapter.kernel_solution, *sorted(chapter.folder.glob("*"))]
-    ):
-        with suppress(OSError):  # a folder, or a file that an editor is just replacing
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
-
-
-def _phase_fingerprints(chapters: Sequence[Chapter], phase: int) -> dict[str, str]:
-    return {c.number: fingerprint(c) for c in chapters if c.phase == phase and c.tasks}
-
-
-def _parity_file(course: Course, phase: int) -> Path:
-    return course.root / ".minillm" / f"phase{phase}-parity.json"
-
-
-def remember_parity(course: Course, phase: int, chapters: Sequence[Chapter]) -> None:
-    """Note that the phase's parity test has passed on the learner's code for these chapters."""
-    remember(_parity_file(course, phase), _phase_fingerprints(chapters, phase))
-
-
-def parity_passed(course: Course, phase: int) -> bool:
-    """Whether it has passed on all of the phase's exercises as they are now."""
-    with suppress(OSError, ValueError):
-        saved = json.loads(_parity_file(course, phase).read_bytes())
-        return bool(saved == _phase_fingerprints(course.chapters, phase))
-    return False
 
 
 def grade(chapters: Sequence[Chapter], *, fresh: bool = False) -> dict[str, Result]:
