@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from minillm.course import expert_feedback as feedback
+from minillm.course.grading import expert_feedback as feedback
 from minillm.course.strict import StrictOps
 from minillm.electives import experts as module
 from minillm.electives.experts import Expert, Group, Mixture, Routing

@@ -6,5 +6,5 @@ Exercises   `exercises/` loads them, `mine` runs a model on them, and `watchdog`
 Grading     `plugin` connects pytest to `grading/`, which knows the chapters' `mistakes`.
             `standalone/` grades the project, and `teaching/` grades a whole class.
 Lessons     `hints`, `demo`, `notebook`, and `invocation` for the commands that they print
-Helpers     `adding_machine`, `strict` and `expert_feedback`, which chapters' tests import
+Helpers     `adding_machine` and `strict`, which lessons and chapters' tests import
 """
