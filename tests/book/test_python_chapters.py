@@ -10,8 +10,8 @@ from book.python.lessons import lesson_blocks
 from minillm.course.exercises.stubs import solution_files, solution_lines, stub_files
 from minillm.course.mistakes import catalogue
 from tests.book.python_page import EXERCISES, PythonPage, each_exercise, not_done
-from tests.course.harness import COURSE, ROOT, code_blocks, edited, grade_files
-from tests.course.test_diagnosis import REPAIRS, with_body
+from tests.course.grading.test_repair import REPAIRS
+from tests.course.harness import COURSE, ROOT, code_blocks, edited, grade_files, with_body
 
 PROMPT = "Once upon a time"
 WITH_BLOCKS = [unit for unit in COURSE.units if any(not b.obstacle for b in lesson_blocks(unit))]

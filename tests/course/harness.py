@@ -1,5 +1,6 @@
 """Shared by the tests that check the course itself."""
 
+import ast
 import contextlib
 import io
 import json
@@ -13,12 +14,14 @@ from pathlib import Path
 import pytest
 
 from minillm.course.catalog import read_course
-from minillm.course.exercises.stubs import solution_files
+from minillm.course.exercises.stubs import solution_files, solution_lines
 from minillm.course.grading.results import Result
 
 ROOT = Path(__file__).parents[2]
 COURSE = read_course(ROOT)
 CHAPTERS = [unit for unit in COURSE.units if not unit.standalone]  # and the electives
+ATTENTION = COURSE.chapter("03")
+SPLIT = "    return x.reshape(len(x), heads, -1).swapaxes(0, 1)\n"  # the body of split_heads
 LEAN = ["--capture=sys", "-pno:cacheprovider", "-pno:unraisableexception", "-pno:faulthandler"]
 
 
@@ -47,6 +50,20 @@ def grade_files(chapter, files, *options):
     return result, screen.getvalue()
 
 
+def grade_attention(source, *options):
+    """Grade `source` as chapter 03's exercise, with no search for a repair."""
+    result, screen = grade_files(ATTENTION, {"exercise.py": source}, "--repairs=0", *options)
+    assert len(screen.splitlines()) < 80
+    return result, screen
+
+
+def verdict_on(number, task, source, *options):
+    files = solution_files(COURSE.chapter(number)) | {"exercise.py": source}
+    (verdict,) = grade_files(COURSE.chapter(number), files, "-k", task, *options)[0].verdicts
+    assert verdict.state == "failed"
+    return verdict
+
+
 def code_blocks(markdown):
     """Each fenced block's language and text, with the `text` block right after it, if any."""
     pattern = r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?"
@@ -61,6 +78,13 @@ def edited(chapter, *edits):
         assert source.count(old) == 1, old
         source = source.replace(old, new)
     return source
+
+
+def with_body(number, task, body):
+    chapter = COURSE.chapter(number)
+    before, text, after = solution_lines(chapter, chapter.task(task))
+    head = text.splitlines(keepends=True)[: ast.parse(text).body[0].body[0].lineno - 1]
+    return "".join([before, *head, *(f"    {line}\n" for line in body.splitlines()), after])
 
 
 def run_pytest(*arguments, cwd=None, typed=None):

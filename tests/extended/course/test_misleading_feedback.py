@@ -3,7 +3,7 @@
 import pytest
 
 from minillm.course.grading import matching
-from tests.course.test_diagnosis import verdict_on, with_body
+from tests.course.harness import verdict_on, with_body
 
 # A task, a body for it, what its message must say, and what it must not say.
 MISLEADING = {

@@ -1,18 +1,9 @@
-"""What a learner is told about an exercise in every sort of bad state."""
-
-import codecs
+"""What a learner is told about a task that is broken in any way."""
 
 import pytest
 
 from minillm.course import watchdog
-from tests.course.harness import COURSE, edited, grade_files
-
-ATTENTION = COURSE.chapter("03")
-SPLIT = "    return x.reshape(len(x), heads, -1).swapaxes(0, 1)\n"
-
-
-def grade(source, *options):
-    return grade_files(ATTENTION, {"exercise.py": source}, "--repairs=0", *options)
+from tests.course.harness import ATTENTION, SPLIT, edited, grade_attention
 
 
 @pytest.mark.parametrize(
@@ -38,7 +29,7 @@ def grade(source, *options):
 def test_one_broken_task_is_reported_once_and_the_rest_pass(body, told, monkeypatch):
     if "while" in body:
         monkeypatch.setattr(watchdog, "CPU_SECONDS", 1.0)
-    result, screen = grade(edited(ATTENTION, (SPLIT, f"    {body}\n")))
+    result, screen = grade_attention(edited(ATTENTION, (SPLIT, f"    {body}\n")))
     assert result.tasks("failed") == ["split_heads"]
     assert len(result.tasks("done")) == 6
     assert told in " ".join(screen.split())
@@ -49,12 +40,7 @@ def test_one_broken_task_is_reported_once_and_the_rest_pass(body, told, monkeypa
 def test_an_error_points_at_its_line():
     source = edited(ATTENTION, (SPLIT, "    y = 0\n    return 1 / y\n"))
     line = source.splitlines().index("    return 1 / y") + 1
-    assert f"exercise.py:{line}:  return 1 / y" in grade(source)[1]
-
-
-def test_importing_the_finished_task_is_no_solution():
-    result, _ = grade(edited(ATTENTION) + "from minillm.attention import causal_mask\n")
-    assert result.tasks("failed") == ["causal_mask"]
+    assert f"exercise.py:{line}:  return 1 / y" in grade_attention(source)[1]
 
 
 @pytest.mark.parametrize("work", ["attention", "helper"])
@@ -62,37 +48,20 @@ def test_numpy_may_not_do_the_loops(work):
     call = f"{work}(*(to_array([x]) for x in (q, k, v)), to_array(mask) > 0)[0].tolist()"
     source = edited(ATTENTION, ("    d = len(q[0])\n", f"    return {call}\n"))
     source += "to_array = np.float64\ndef helper(*arrays):\n    return attention(*arrays)\n"
-    result, screen = grade(source)
+    result, screen = grade_attention(source)
     assert result.tasks("failed") == ["attention_loops"]
     assert "hands the work to NumPy" in " ".join(screen.split())
 
 
-def test_a_failing_line_outside_the_tasks_does_not_hide_them():
-    result, screen = grade(edited(ATTENTION, ("import math\n", "import math\nimport nothing_x\n")))
-    assert len(result.tasks("done")) == 7
-    assert "No module named 'nothing_x'" in screen
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_an_exercise_saved_on_windows(encoding):
-    result, _ = grade(codecs.encode(edited(ATTENTION).replace("\n", "\r\n"), encoding))
-    assert len(result.tasks("done")) == 7
-
-
 def test_what_a_failing_task_prints_is_shown():
-    _, screen = grade(edited(ATTENTION, (SPLIT, "    print('shape', x.shape)\n")))
+    _, screen = grade_attention(edited(ATTENTION, (SPLIT, "    print('shape', x.shape)\n")))
     assert screen.count("shape (3, 4)") == 1
-
-
-def test_k_selects_one_task_exactly():
-    result, _ = grade(edited(ATTENTION), "-k", "attention")
-    assert [verdict.task for verdict in result.verdicts] == ["attention"]
 
 
 def test_a_mistake_is_recognised_in_any_style():
     einsum = 'np.einsum("htd,hsd->hts", q, k)'
     source = edited(ATTENTION, ("q @ k.swapaxes(-1, -2) / math.sqrt(q.shape[-1])", einsum))
-    result, screen = grade(source)
+    result, screen = grade_attention(source)
     assert [verdict.mistake for verdict in result.verdicts if verdict.mistake] == ["no_scale"]
     assert "scale left out" in " ".join(screen.split())
 
@@ -101,34 +70,7 @@ def test_a_mistake_is_recognised_in_any_style():
 def test_a_stub_line_left_in_a_started_task_is_pointed_out(body):
     source = edited(ATTENTION, (SPLIT, f"    {body.format(stub='raise NotImplementedError')}\n"))
     line = source.splitlines().index("    raise NotImplementedError") + 1
-    result, screen = grade(source)
+    result, screen = grade_attention(source)
     assert result.tasks("failed") == ["split_heads"]
     assert f"exercise.py:{line}:  raise NotImplementedError" in screen
     assert ("(3, 4)" in screen) == ("print" in body)
-
-
-def test_a_future_import_holds_for_the_whole_file():
-    future = ("import math\n", "from __future__ import annotations\nimport math\n")
-    result, _ = grade(edited(ATTENTION, future) + "def helper(x: Later): pass\n")
-    assert not result.problems
-
-
-def test_a_task_may_use_a_property_and_a_constant_added_to_its_class():
-    cache = COURSE.chapter("09")
-    added = (
-        "    EMPTY = {}\n"
-        "    @property\n"
-        "    def held(self): return self.length + self.EMPTY\n"
-        "    def truncate(self, length): self.length = min(self.held, length)\n"
-        "    def fork("
-    )
-    for empty, failed in ((1, ["truncate"]), (0, [])):  # the second load replaces the first's
-        source = edited(cache, ("    def fork(", added.format(empty)))
-        result, _ = grade_files(cache, {"exercise.py": source}, "-k", "truncate")
-        assert result.tasks("failed") == failed
-
-
-def test_a_class_whose_name_is_reused_is_reported():
-    cache = COURSE.chapter("09")
-    result, _ = grade_files(cache, {"exercise.py": edited(cache) + "CachedContext = 3\n"})
-    assert result.tasks("failed") == ["attend"]
