@@ -7,6 +7,7 @@ from tests.fixtures.chat_models import chat_model
 from tests.fixtures.engines import tiny
 from tests.fixtures.folders import copy
 from tests.fixtures.variants import check_replay, variant
+from tests.formats.mock_hub import hub
 
 
 @pytest.fixture(scope="module")

@@ -52,17 +52,6 @@ def test_terminal_gets_a_bar_that_fills(monkeypatch):
     assert_full_bar(sys.stderr.getvalue())
 
 
-def test_notebook_gets_a_bar_and_no_warning():
-    import nbclient
-    import nbformat
-
-    cell = nbformat.v4.new_code_cell(f"import minillm; _ = minillm.load({REPO!r}, 'numpy')")
-    nbclient.execute(nbformat.v4.new_notebook(cells=[cell]))
-    printed = "".join(output.text for output in cell.outputs)
-    assert "Warning" not in printed
-    assert_full_bar(printed)
-
-
 def test_downloaded_model_opens_in_a_new_process_with_no_request(hub):
     folder = locate(REPO)
     hub.requests.clear()

@@ -1,5 +1,6 @@
 """Extras: the table in minillm/optional.py, and what a missing one tells its user."""
 
+import ast
 import re
 import shlex
 import sys
@@ -30,6 +31,34 @@ def test_the_table_agrees_with_pyproject_and_the_packages_are_pinned(name):
 
 def test_course_is_the_test_tools_and_jupyter():
     assert set(DECLARED["course"]) == {*DECLARED["test"], *DECLARED["jupyter"]}
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module == "tools":
+            for alias in node.names:
+                yield from imported_by(ROOT / "tools" / f"{alias.name}.py")
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
+
+
+def test_plain_pytest_imports_only_what_a_fresh_clone_installs(pytestconfig):
+    """CI has every development tool, so there a test that needs one would pass unnoticed."""
+    present = names([*PROJECT["dependencies"], *DECLARED["test"], *DECLARED["plots"]])
+    present |= {"PIL", *sys.stdlib_module_names}  # Pillow comes with matplotlib
+    present |= {"minillm", "reference", "tests", "tools"}
+    missing = {
+        (path.relative_to(ROOT).as_posix(), module)
+        for folder in pytestconfig.getini("testpaths")
+        for path in (ROOT / folder).rglob("*.py")
+        if set(path.relative_to(ROOT).parts).isdisjoint(pytestconfig.getini("norecursedirs"))
+        and path.name != "exercise.py"  # a learner's file may import anything
+        for module in imported_by(path)
+        if module.partition(".")[0] not in present
+    }
+    assert not missing
 
 
 @pytest.fixture

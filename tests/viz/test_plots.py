@@ -1,9 +1,8 @@
-"""The shared plots, the labels on them, and what the notebook runner leaves in a notebook."""
+"""The shared plots, and the labels on them."""
 
 import warnings
 
 import matplotlib
-import nbformat
 import numpy as np
 import pytest
 from PIL import Image
@@ -11,7 +10,6 @@ from PIL import Image
 import minillm
 from minillm.viz import plots
 from minillm.viz.labels import token_texts, visible, word
-from tools import run_notebooks
 
 AWKWARD = ["$x$", r"$\nosuch{$", "<script>", "\n", "語", "🙂", "\x1b[2J", " "]
 
@@ -78,26 +76,3 @@ def test_what_cannot_be_drawn_gets_a_plain_message(draw, message):
         draw()
     assert caught.value._render_traceback_() == [str(caught.value)]
     assert plots.plt.get_fignums() == []
-
-
-def notebook_with(*outputs):
-    cell = nbformat.v4.new_code_cell("", outputs=list(outputs), metadata={"execution": {}})
-    return nbformat.v4.new_notebook(cells=[cell])
-
-
-def stream(text, name="stdout"):
-    return nbformat.v4.new_output("stream", name=name, text=text)
-
-
-def test_a_cleaned_notebook_keeps_only_what_is_worth_reading():
-    axes = nbformat.v4.new_output("execute_result", {"text/plain": "<Axes: >"})
-    notebook = notebook_with(stream("Fetching 50%", "stderr"), stream("42"), axes)
-    run_notebooks.clean(notebook)
-    assert notebook.cells[0].outputs == [stream("42")]
-    assert notebook.cells[0].metadata == {}
-    assert notebook.metadata.kernelspec.name == "python3"
-
-
-def test_a_notebook_may_neither_warn_nor_print_a_local_path():
-    warning, path = stream("RuntimeWarning: overflow", "stderr"), stream(__file__)
-    assert len(run_notebooks.objections(notebook_with(warning, path, stream("42")))) == 2
