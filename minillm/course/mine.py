@@ -40,9 +40,8 @@ class Mine:
             return self._choose_attention(create_backend("shaders", threads))
         if not any(chapter.c_solution for chapter in self.chapters):
             return self._choose_attention(NumpyOps())
-        from minillm.course.exercises.swap_c import (
-            learners_backend,
-        )  # cffi's parser is slow to import
+        # Imported here because cffi's parser is slow to import.
+        from minillm.course.exercises.swap_c import learners_backend
 
         wrote_ops = any(chapter.module in NUMPY_OPS for chapter in self.chapters)
         return learners_backend(threads, self._choose_attention(NumpyOps()) if wrote_ops else None)

@@ -28,6 +28,10 @@ class Loaded:
     problems: list[str] = field(default_factory=list)  # those that belong to no task
 
 
+def lost_function(name: str, path: Path) -> str:
+    return f"{short_path(path)} has no function {name} any more. Is its first line as it was?"
+
+
 def started_tasks(source: str, tasks: Sequence[str]) -> list[str]:
     written = {found.name for found in definitions(source) if not found.is_blank}
     return [name for name in tasks if name in written]
@@ -40,9 +44,7 @@ def load_c(chapter: Chapter, source: str, path: Path) -> Loaded:
     loaded = Loaded(lines={found.name: found.line for found in definitions(source)})
     for name in tasks:
         if name not in loaded.lines:
-            loaded.faults[name] = (
-                f"{short_path(path)} has no function {name} any more. Is its first line as it was?"
-            )
+            loaded.faults[name] = lost_function(name, path)
 
     def set_aside(line: int, reason: str) -> None:
         """Blame the function that holds this line, or else the line alone, and leave it out."""
@@ -61,9 +63,7 @@ def load_c(chapter: Chapter, source: str, path: Path) -> Loaded:
 
     for found in definitions(source):
         if not found.balanced:
-            set_aside(
-                found.line, f"In {found.name}, not every {{ has its }}, or the other way round."
-            )
+            set_aside(found.line, found.brace_fault)
     while names := [name for name in started_tasks(source, tasks) if name not in loaded.faults]:
         probed = probed_text(source, finished, [(name, None) for name in names])
         try:

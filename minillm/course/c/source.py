@@ -44,6 +44,15 @@ class Definition:
     def is_blank(self) -> bool:
         return "".join(_hide(_NOT_CODE, self.body).split()) == BLANK_BODY + "}"
 
+    @property
+    def brace_fault(self) -> str:
+        """What to tell the learner if the function is not `balanced`."""
+        return f"In {self.name}, not every {{ has its }}, or the other way round."
+
+    def replaced(self, source: str, text: str) -> str:
+        """`source`, the file in which this function was found, with `text` in its place."""
+        return source[: self.start] + text + source[self.end :]
+
 
 def _hide(pattern: re.Pattern[str], text: str) -> str:
     """Turn every match into spaces, so that all else stays where it is."""
@@ -87,7 +96,7 @@ def definition(source: str, name: str) -> Definition:
 
 def with_body(source: str, name: str, body: str) -> str:
     old = definition(source, name)
-    return source[: old.start] + old.head + body + source[old.end :]
+    return old.replaced(source, old.head + body)
 
 
 def at_line(line: int, file: str = LEARNERS_FILE) -> str:

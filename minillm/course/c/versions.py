@@ -34,7 +34,7 @@ def compile_versions(
             head = definition(finished, task)
             old = definition(source, task)
             return {
-                key: CFunction(head, source[: old.start] + text + source[old.end :], probed, n)
+                key: CFunction(head, old.replaced(source, text), probed, n)
                 for n, (key, text) in enumerate(texts.items())
             }
     return {}

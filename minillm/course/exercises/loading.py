@@ -100,18 +100,20 @@ def load_exercise(chapter: Chapter, given: Path | None = None) -> Exercise:
 
 
 def _with_kernels(python: Exercise, chapter: Chapter, source: str, path: Path) -> Exercise:
-    c = (load_c if chapter.c_solution else load_wgsl)(chapter, source, path)
-    attempts = {
-        t.name: python.attempts.get(t.name)
-        or Attempt(t, path, c.lines.get(t.name, 1), c.functions.get(t.name), c.faults.get(t.name))
-        for t in chapter.tasks
-    }
+    """The tasks in Python, together with those of the C or WGSL file `source`."""
+    kernels = (load_c if chapter.c_solution else load_wgsl)(chapter, source, path)
+
+    def kernel(task: Task) -> Attempt:
+        line, function = kernels.lines.get(task.name, 1), kernels.functions.get(task.name)
+        return Attempt(task, path, line, function, kernels.faults.get(task.name))
+
+    attempts = {task.name: python.attempts.get(task.name) or kernel(task) for task in chapter.tasks}
     # Without a compiler, the tasks in Python have nothing to call either.
     if chapter.c_solution and (obstacle := missing_toolchain()):
         started = {name: a for name, a in attempts.items() if a.function or a.problem}
         stopped = {name: replace(a, function=None, problem=obstacle) for name, a in started.items()}
         return Exercise(attempts | stopped, [] if stopped else [obstacle])
-    return Exercise(attempts, python.problems + c.problems)
+    return Exercise(attempts, python.problems + kernels.problems)
 
 
 def finished_exercise(chapter: Chapter) -> Exercise:
@@ -206,7 +208,7 @@ def _connect_to_package(
             namespace[name] = finished
     for name, attempt in attempts.items():
         if not attempt.task.class_name:
-            namespace[name] = _route(attempt)
+            namespace[name] = _finished_unless_recursing(attempt)
 
 
 def _add_helpers(theirs: type, finished: type) -> None:
@@ -218,7 +220,7 @@ def _add_helpers(theirs: type, finished: type) -> None:
             _helpers.add((finished, member))
 
 
-def _route(attempt: Attempt) -> Function:
+def _finished_unless_recursing(attempt: Attempt) -> Function:
     own, finished = attempt.function, attempt.task.finished()
 
     def call(*args: Any, **kwargs: Any) -> Any:

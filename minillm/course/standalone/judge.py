@@ -69,15 +69,15 @@ class Judge:
         missing = [entry for entry in wanted if not line_of(self.source, entry)]
         if len(missing) == len(wanted):
             return Finding()
-        signed = re.search(stage.sign, re.sub(r"(?m)(^| )# .*", "", self.source))
+        started = re.search(stage.sign, re.sub(r"(?m)(^| )# .*", "", self.source))
         if problem := obstacle(self.source, self.path):
-            return Finding(problem if signed else "")
+            return Finding(problem if started else "")
         if self._cannot_load:
-            return self._cannot_load if signed else Finding()
+            return self._cannot_load if started else Finding()
         if missing:
             return Finding(f"This stage also needs `{missing[0]}`. See the top of exercise.py.")
         if hung := [n for n in stage.needs if (known := self._findings.get(n)) and known.unsafe]:
-            return Finding(_waits_for(hung[0]) if signed else "", unsafe=True)
+            return Finding(_waits_for(hung[0]) if started else "", unsafe=True)
 
         cases = list(stage.cases())
         outcomes = self.run(name, [case.call for case in cases])
@@ -85,7 +85,7 @@ class Judge:
         case, first = next(((c, o) for c, o in runs if _fault(c, o)), (None, None))
         if case is None or first is None:
             return None
-        if not signed or (first is outcomes[0] and first.error.startswith("NotImplementedError")):
+        if not started or (first is outcomes[0] and first.error.startswith("NotImplementedError")):
             return Finding()
         if first.loading:
             advice = 'This ran on import. Put trial code under `if __name__ == "__main__":`.'

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from minillm.course.c.loading import MOST_ERRORS, Loaded
-from minillm.course.catalog import Chapter, short_path
+from minillm.course.c.loading import MOST_ERRORS, Loaded, lost_function
+from minillm.course.catalog import Chapter
 from minillm.course.wgsl.complaints import explain, line_of
 from minillm.course.wgsl.function import ShaderFunction
 from minillm.course.wgsl.process import WORKER, DeviceFailed, missing_adapter
@@ -26,9 +26,7 @@ def load_wgsl(chapter: Chapter, source: str, path: Path) -> Loaded:
     loaded = Loaded(lines={name: function.line for name, function in found.items()})
     for name in (task.name for task in chapter.tasks if task.in_wgsl):
         if name not in found:
-            loaded.faults[name] = (
-                f"{short_path(path)} has no function {name} any more. Is its first line as it was?"
-            )
+            loaded.faults[name] = lost_function(name, path)
         elif not is_blank(found[name]):
             while (fault := _fault(function := version(chapter, name, source, path))) and fault[1]:
                 if len(loaded.problems) == MOST_ERRORS:
@@ -50,8 +48,7 @@ def _fault(function: ShaderFunction) -> tuple[str, int | None] | None:
     shader = function.alone
     functions = definitions(shader.text)
     if broken := next((found for found in functions if not found.balanced), None):
-        reason = f"In {broken.name}, not every {{ has its }}, or the other way round."
-        return f"{reason}\n{shader.place(broken.line)}", None
+        return f"{broken.brace_fault}\n{shader.place(broken.line)}", None
     try:
         complaint = WORKER.ask("complaint", shader.text)
     except DeviceFailed as error:

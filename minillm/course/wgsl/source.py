@@ -26,7 +26,7 @@ def definition(source: str, name: str) -> Definition:
 
 def with_body(source: str, name: str, body: str) -> str:
     old = definition(source, name)
-    return source[: old.start] + old.head + body + source[old.end :]
+    return old.replaced(source, old.head + body)
 
 
 def is_blank(found: Definition) -> bool:
@@ -81,6 +81,6 @@ def assemble(
     needed = reached({found.name: found for found in own} | dict(others), roots)
     for found in reversed(own):
         if found.name in others or found.name not in needed:
-            source = source[: found.start] + "\n" * found.text.count("\n") + source[found.end :]
+            source = found.replaced(source, "\n" * found.text.count("\n"))
     added = [found.text for name, found in others.items() if name in needed]
     return Assembled("\n".join([source, *added]), path, source.count("\n") + 1)

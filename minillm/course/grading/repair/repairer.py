@@ -55,13 +55,13 @@ class Repairer:
         return [_pointer(edit, self.attempt.path) for edit in found]
 
     def find(self, edits: int) -> Repair | None:
-        return self._finding(self._pointers(edits))
+        return self._describe(self._pointers(edits))
 
     def find_quickly(self) -> Repair | None:
         """For a task in C: try only the likeliest edits, which take one run of the compiler."""
-        return self._finding(find_c_repair(self.chapter, self.attempt, self.cases, FIRST_EDITS))
+        return self._describe(find_c_repair(self.chapter, self.attempt, self.cases, FIRST_EDITS))
 
-    def _finding(self, pointers: list[Pointer]) -> Repair | None:
+    def _describe(self, pointers: list[Pointer]) -> Repair | None:
         if not pointers:
             return None
         slip = "+".join(pointer.slip for pointer in pointers)
