@@ -22,6 +22,7 @@ COURSE = read_course(ROOT)
 CHAPTERS = [unit for unit in COURSE.units if not unit.standalone]  # and the electives
 ATTENTION = COURSE.chapter("03")
 SPLIT = "    return x.reshape(len(x), heads, -1).swapaxes(0, 1)\n"  # the body of split_heads
+NO_SCALE = (" / math.sqrt(q.shape[-1])", "")  # an edit that breaks attention
 LEAN = ["--capture=sys", "-pno:cacheprovider", "-pno:unraisableexception", "-pno:faulthandler"]
 
 
@@ -85,6 +86,13 @@ def with_body(number, task, body):
     before, text, after = solution_lines(chapter, chapter.task(task))
     head = text.splitlines(keepends=True)[: ast.parse(text).body[0].body[0].lineno - 1]
     return "".join([before, *head, *(f"    {line}\n" for line in body.splitlines()), after])
+
+
+def write_exercise(folder, *edits):
+    """Put chapter 03's finished exercise, with these edits, in a course folder."""
+    path = folder / "chapters/03/exercise.py"
+    path.write_text(edited(ATTENTION, *edits), encoding="utf-8")
+    return path
 
 
 def run_pytest(*arguments, cwd=None, typed=None):

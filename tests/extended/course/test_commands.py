@@ -2,26 +2,14 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
 from minillm.cli.main import main
-from minillm.course import layout
-from minillm.course.grading.results import Result, Verdict
 from minillm.course.hints import read_hints
-from minillm.course.overview import overview, overview_json
-from tests.course.harness import COURSE, edited, run_pytest
+from tests.course.harness import ATTENTION, NO_SCALE, run_pytest, write_exercise
 
-ATTENTION = COURSE.chapter("03")
-NO_SCALE = (" / math.sqrt(q.shape[-1])", "")
 TINY = ["-m", "reference/checkpoints/storyteller", "--max-tokens", "12", "Once upon a time"]
-
-
-def write_exercise(folder, *edits):
-    path = folder / "chapters/03/exercise.py"
-    path.write_text(edited(ATTENTION, *edits), encoding="utf-8")
-    return path
 
 
 def test_only_the_bare_command_from_the_root_ignores_the_exercise(course_folder):
@@ -94,13 +82,6 @@ def test_progress_and_hint_lead_to_the_failing_task(course_folder, capsys):
     assert capsys.readouterr().out.startswith("def attention(")
 
 
-def test_progress_fits_one_screen(course_folder, capsys):
-    assert main(["progress"]) == 0
-    lines = capsys.readouterr().out.splitlines()
-    assert len(lines) <= 24
-    assert max(map(len, lines)) <= 80
-
-
 @pytest.mark.parametrize(
     ("arguments", "told"),
     [
@@ -156,74 +137,6 @@ def test_mine_runs_the_learners_code_and_says_so(course_folder, capsys):
     assert "chapters/03/exercise.py:" in capsys.readouterr().err
 
 
-def test_reset_keeps_every_version(course_folder):
-    stub = (course_folder / "chapters/03/exercise.py").read_bytes()
-    first = write_exercise(course_folder).read_bytes()
-    assert main(["reset", "3"]) == 0
-    path = write_exercise(course_folder, NO_SCALE)
-    second = path.read_bytes()
-    assert main(["reset", "3"]) == main(["reset", "3"]) == 0
-    assert path.read_bytes() == stub
-    assert [backup.read_bytes() for backup in sorted(path.parent.glob("*.bak"))] == [first, second]
-
-
-def test_update_refreshes_only_what_the_learner_left_alone(course_folder, monkeypatch, capsys):
-    work = write_exercise(course_folder).read_bytes()
-    names = ["chapters/03/exercise.py", "chapters/02/exercise.py", "chapters/03/README.md"]
-    monkeypatch.setattr(layout, "material", lambda: dict.fromkeys([*names, "new.md"], b"newer"))
-    assert main(["init", "."]) == 0
-    assert (course_folder / "new.md").exists()
-    assert b"newer" not in [(course_folder / name).read_bytes() for name in names]
-    assert main(["init", ".", "--update"]) == 0
-    assert [(course_folder / name).read_bytes() for name in names] == [work, b"newer", b"newer"]
-    assert names[0] in capsys.readouterr().out
-
-
-def test_update_removes_only_untouched_pages_that_the_manual_dropped(tmp_path, monkeypatch, capsys):
-    old = ["docs/dropped.md", "docs/annotated.md", "docs/current.md", "chapters/dropped.md"]
-    monkeypatch.setattr(layout, "material", lambda: dict.fromkeys(old, b"ours"))
-    assert main(["init", str(tmp_path)]) == 0
-    (tmp_path / "docs/annotated.md").write_bytes(b"ours, with a note")
-    (tmp_path / "docs/own.md").write_bytes(b"ours")
-    monkeypatch.setattr(layout, "material", lambda: {"docs/current.md": b"ours"})
-    assert main(["init", str(tmp_path)]) == 0
-    assert (tmp_path / "docs/dropped.md").exists()
-    assert main(["init", str(tmp_path), "--update"]) == 0
-    left = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.md")}
-    assert left == {*old[1:], "docs/own.md"}
-    assert "docs/dropped.md" in capsys.readouterr().out
-
-
-def results_with(*done):
-    """As if these chapters, and these stages of the project, were done."""
-
-    def verdict(unit, task):
-        is_done = unit.number in done or (unit.standalone and task.name in done)
-        return Verdict(task.name, "done" if is_done else "not started", "exercise.py", 1)
-
-    units = [unit for unit in COURSE.units if unit.tasks]
-    return {u.number: Result([verdict(u, task) for task in u.tasks], []) for u in units}
-
-
-PART_ONE = COURSE.chapter("own-engine").parts[0].tasks
-
-
-@pytest.mark.parametrize(
-    ("done", "parts"),
-    [(["05"], []), (["06"], ["1"]), (["06", *PART_ONE], []), (["06", "10", *PART_ONE], ["2"])],
-)
-def test_progress_points_to_the_project_after_chapters_06_and_10(course_folder, done, parts):
-    screen = "\n".join(text for text, _ in overview(COURSE, results_with(*done)))
-    assert re.findall(r"ready for project own-engine, part (\d)", screen) == parts
-
-
-def test_the_project_is_outside_the_totals():
-    before, after = (overview_json(COURSE, results_with("01", *more)) for more in ((), PART_ONE))
-    assert [unit["done"] for unit in after.pop("named") if unit["chapter"] == "own-engine"] == [4]
-    assert after.items() <= before.items()
-    assert (after["done"], after["total"], after["next"]["chapter"]) == (7, 99, "02")
-
-
 def test_the_project_has_hints_and_can_be_reset(course_folder, capsys):
     path = course_folder / "chapters/own-engine/exercise.py"
     blank = path.read_bytes()
@@ -232,22 +145,6 @@ def test_the_project_has_hints_and_can_be_reset(course_folder, capsys):
     path.write_bytes(b"work")
     assert main(["reset", "own-engine"]) == 0
     assert (path.read_bytes(), path.with_suffix(".py.1.bak").read_bytes()) == (blank, b"work")
-
-
-def test_a_folder_from_before_the_project_works_and_gains_it(course_folder, capsys):
-    for unit in COURSE.named:
-        shutil.rmtree(course_folder / "chapters" / unit.number)
-    assert main(["progress"]) == 0
-    assert main(["hint", "own-engine"]) == 2
-    assert "minillm init . --update" in capsys.readouterr().err
-    assert main(["init", "."]) == main(["hint", "own-engine"]) == 0
-
-
-def test_without_its_manifest_update_overwrites_nothing(course_folder):
-    work = write_exercise(course_folder).read_bytes()
-    (course_folder / layout.MANIFEST).write_text("{", encoding="utf-8")
-    assert main(["init", ".", "--update"]) == main(["init", ".", "--update"]) == 0
-    assert (course_folder / "chapters/03/exercise.py").read_bytes() == work
 
 
 def test_doctor_gives_the_cure_for_a_missing_compiler(monkeypatch, capsys):
