@@ -8,6 +8,7 @@
 | `pages.py` | Writes each page as Markdown for Sphinx, with links that work on the site |
 | `lessons.py`, `notebooks.py` | What a lesson's page gains, and a notebook as Markdown |
 | `markup.py` | Helpers that write Markdown and HTML |
+| `licences.py` | Collects the licences of the code and fonts that the site holds |
 | `conf.py`, `templates/`, `styles/` | Sphinx's settings, and the look |
 | `page/` | The JavaScript: the editor, the results, the hints and the saved work |
 | `python/` | Python in the browser |

@@ -6,6 +6,7 @@ from pathlib import Path
 from minillm.course.catalog import Chapter, Course
 
 HOME, MAP, NOTEBOOKS = Path("README.md"), Path("PHASES.md"), Path("notebooks")
+PROJECT, ELECTIVES = "Optional project", "Optional electives"
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ def contents(course: Course) -> dict[str, list[Entry]]:
     """The entries under each heading of the navigation."""
     headings = {0: "Start here"} | {n: f"{n} · {title}" for n, title in course.phases.items()}
     groups: dict[str, list[Entry]] = {heading: [] for heading in headings.values()}
-    groups |= {"The project": [], "Electives": []}
+    groups |= {PROJECT: [], ELECTIVES: []}
 
     groups["Start here"].append(Entry(MAP))
     for unit in course.units:
         if unit.parts:
-            heading, label = "The project" if unit.standalone else "Electives", unit.title
+            heading, label = PROJECT if unit.standalone else ELECTIVES, unit.title
         else:
             heading, label = headings[unit.phase], f"{unit.number} {unit.title}"
         notebooks = files_matching(course, f"notebooks/{unit.number}_*.ipynb")

@@ -20,7 +20,7 @@ def lesson_page(unit: Chapter, text: str) -> str:
     tokens, lines = MARKDOWN.parse(text), text.split("\n")
     additions = [*_block_tools(unit, tokens)]
     additions += _exercise(unit, tokens) if has_editor(unit) else [(1, local_note(_needs(unit)))]
-    before = defaultdict(str)
+    before: defaultdict[int, str] = defaultdict(str)
     for line, markdown in additions:
         before[line] += markdown
     return "\n".join(before[number] + line for number, line in enumerate(lines))
@@ -75,7 +75,15 @@ def _needs(unit: Chapter) -> str:
     if "exercise.c" in files:
         return "The tasks on this page need a C compiler, so they do not run in the browser."
     if "exercise.wgsl" in files:
-        return "The tasks on this page need a GPU, and do not run in the browser."
+        return (
+            "The tasks on this page do not run in the browser. "
+            "They run on your own computer, with or without a GPU."
+        )
+    if not unit.tasks:
+        return (
+            "You can read this chapter with nothing installed, because it shows the results of its "
+            "code. To run the code you need a real model, which is too large for the browser."
+        )
     if _needs_real_model(unit) or unit.standalone:
         return "The work on this page needs a real model, which is too large for the browser."
     return "The tasks on this page do not run in the browser."

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from book.licences import write_licences
 from book.pages import write_pages
 from book.python.build import build_runtime
 from minillm.course.catalog import read_course
@@ -38,22 +39,13 @@ def build_site(repository: str | None = None) -> None:
     )
     _run("Bundling the scripts, styles and fonts", npm, "run", "bundle")
     _run("Indexing for search", npm, "run", "index", "--", f"--exclude-selectors={NOT_SEARCHED}")
-    _collect_licences()
+    print("Adding Python and NumPy, for the exercises", flush=True)
     build_runtime(SITE / "python", DOWNLOADS)
-
-
-def _collect_licences() -> None:
-    """The fonts and the editor may be passed on only with their licences."""
-    packages = BOOK / "node_modules"
-    texts = [
-        f"==== {path.parent.relative_to(packages).as_posix()}\n\n{path.read_text('utf-8')}\n"
-        for path in sorted(packages.glob("**/LICENSE"))
-        if path.is_file()
-    ]
-    (SITE / "bundle" / "licences.txt").write_text("".join(texts), encoding="utf-8")
+    write_licences(SITE / "bundle" / "licences.txt", BOOK / "node_modules", DOWNLOADS)
 
 
 def _run(step: str, *command: str | Path) -> None:
+    print(step, flush=True)
     result = subprocess.run(
         command, cwd=BOOK, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
     )

@@ -27,6 +27,7 @@ export function setUpHints(row, chapter) {
     toggle.setAttribute("aria-expanded", !panel.hidden);
     // The answer is shown only when it is asked for, even if it was seen on an earlier visit.
     if (!given.childElementCount) reveal(Math.min(read(key)?.shown || 1, hints));
+    panel.scrollIntoView({ block: "nearest" }); // a long diagnosis may push it off the screen
   };
   next.onclick = () => reveal(given.childElementCount + 1);
 }

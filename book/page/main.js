@@ -23,6 +23,13 @@ if (document.querySelector("#search-results")) {
   search.triggerSearch(new URLSearchParams(location.search).get("q") ?? "");
 }
 
+// The navigation is taller than most screens. scrollIntoView would move the page as well.
+const navigation = document.querySelector(".sidebar-scroll");
+const currentLine = navigation.querySelector(".current-page")?.getBoundingClientRect();
+if (currentLine?.bottom > innerHeight) {
+  navigation.scrollBy({ top: currentLine.top - innerHeight / 2, behavior: "instant" });
+}
+
 markFinishedChapters();
 setUpBlocks();
 

@@ -96,6 +96,13 @@ def test_reading_and_hints_need_no_python(page, requested):
     assert [url for url in requested if "/python/" in url] == []
 
 
+def test_a_hint_opens_where_it_can_be_seen(page):
+    toggle = page.button("Hints for causal_mask")
+    toggle.evaluate("button => button.scrollIntoView({ block: 'end' })")
+    toggle.click()
+    expect(page.task("causal_mask").locator(".hint")).to_be_in_viewport(ratio=1)
+
+
 def test_tab_indents_but_does_not_trap(page):
     keyboard = page.tab.keyboard
     page.button("Beside the lesson").focus()

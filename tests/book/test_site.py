@@ -11,6 +11,7 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 from book.pages import write_pages
+from book.python.downloads import PYODIDE, WHEELS
 from minillm.course.catalog import read_course
 from minillm.errors import MinillmError
 from tests.book.exercise_page import COURSE
@@ -68,6 +69,39 @@ def test_a_lesson_has_an_editor_or_points_to_the_local_set_up(site, unit):
     lesson = (unit.folder / "README.md").read_text(encoding="utf-8")
     assert len(page.select(".highlight-python + .block-tools")) == lesson.count("```python\n")
     assert len(page.select("article details:not([open], .versions)")) == lesson.count("<details>")
+
+
+def test_the_navigation_calls_everything_after_chapter_16_optional(site):
+    sidebar = parsed(site / "index.html").select_one(".sidebar-tree")
+    for unit in COURSE.units:
+        heading = sidebar.find(href=f"chapters/{unit.number}/").find_previous(class_="caption")
+        assert heading.text.startswith("Optional") == (not unit.number.isdigit())
+
+
+@pytest.mark.parametrize("address", ["chapters/01/", "chapters/gpu/", "docs/book/"])
+def test_the_navigation_shows_the_current_page(tab, site_url, address):
+    tab.goto(site_url + address)
+    expect(tab.locator(".current-page > a")).to_be_in_viewport()
+    assert tab.evaluate("scrollY") == 0
+
+
+def test_chapter_00_tells_a_reader_with_only_a_browser_to_read_on(tab, site_url):
+    tab.goto(f"{site_url}chapters/00/")
+    note = tab.locator(".local-note")
+    expect(note).to_contain_text("You can read this chapter with nothing installed")
+    expect(note).to_have_css("padding-left", "16px")
+
+
+def test_every_page_links_to_the_licences_of_what_the_site_holds(site):
+    for page in pages(site):
+        assert parsed(page).select('footer a[href$="bundle/licences.txt"]'), page
+    text = (site / "bundle" / "licences.txt").read_text("utf-8-sig")
+    assert f"Pyodide {PYODIDE}: Mozilla Public License 2.0" in text
+    assert "Python Software Foundation License" in text
+    assert "NumPy Developers" in text
+    scripts = json.loads((COURSE.root / "book" / "package.json").read_bytes())["dependencies"]
+    for package in (*WHEELS, *scripts, "sphinx", "furo", "sphinx-basic-ng", "sphinx-copybutton"):
+        assert re.search(rf"^==== {package}[:/]", text, re.MULTILINE), package
 
 
 def test_notebooks_show_all_their_saved_pictures(site):
