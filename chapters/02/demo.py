@@ -11,12 +11,12 @@ def demo(engine):
     ids = tokenizer.encode(PROMPT)
     x = model.embed(ids)
     yield f'GPT-2 reads "{PROMPT}".\n\n'
-    yield f"Your embedding turns its {len(ids)} ids into an array of shape {x.shape}.\n"
-    yield f"That goes through {model.config.layers} blocks of attention and of your layer_norm, "
+    yield f"The embedding turns its {len(ids)} ids into an array of shape {x.shape}.\n"
+    yield f"That goes through {model.config.layers} blocks of attention and of layer_norm, "
     yield "linear and gelu.\n"
     logits = engine.logits(ids)[-1]
     probabilities = softmax(logits)
-    yield f"The result is {len(logits):,} logits. Your softmax turns them into probabilities:\n\n"
+    yield f"The result is {len(logits):,} logits. Softmax turns them into probabilities:\n\n"
     yield f"  {'next token':<12}{'logit':>9}{'probability':>14}\n"
     for token in logits.argsort()[::-1][:5]:
         word, probability = tokenizer.decode([token]).strip(), probabilities[token]

@@ -28,8 +28,8 @@ def demo(engine):
 
     yield "A tiny GPT-2, with attention_loops for its attention:\n\n  Once upon a time"
     tiny = minillm.load(STORYTELLER, backend="loops")
-    yield tiny.generate("Once upon a time", max_tokens=16).text + "\n"
-    yield f"\n(Its logit for the first of those tokens: {first_logit(tiny):.3f})\n"
+    yield from tiny.stream("Once upon a time", max_tokens=16)  # plain loops are slow
+    yield f"\n\n(Its logit for the first of those tokens: {first_logit(tiny):.3f})\n"
 
 
 def first_logit(engine):

@@ -23,7 +23,7 @@ def demo(engine):
 
     ids = engine.tokenizer.encode(PROMPT)
     first, second = PROMPT.split(" and ")
-    yield f"\nIt reads these {len(ids)} tokens on your attention:\n\n  {first}\n  and {second}\n\n"
+    yield f"\nIt reads these {len(ids)} tokens:\n\n  {first}\n  and {second}\n\n"
     yield f"  {'window':<9}{'the last token sees back to':<30}its continuation\n"
     for window in WINDOWS:
         narrowed = replace(model, config=replace(config, windows=(window,) * config.layers))

@@ -25,7 +25,7 @@ def demo(engine):
     while len(reply) < COUNT:
         reply.append(after(cache, reply[-1:]))
     cached_time = time.perf_counter() - start
-    yield f"  with your cache {decode(reply)}  ({cache.length} rows of work)\n"
+    yield f"  with the cache  {decode(reply)}  ({cache.length} rows of work)\n"
     start = time.perf_counter()
     reply = generate_greedy(model, prompt, COUNT)
     uncached_time = time.perf_counter() - start

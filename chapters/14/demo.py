@@ -20,7 +20,7 @@ RUNS = 2000
 def measure_speed(engine):
     yield f"{PROMPT}\n\n"
     speeds = []
-    for draft, title in (("lookup", "With your lookup"), (None, "Without a draft")):
+    for draft, title in (("lookup", "With lookup"), (None, "Without a draft")):
         reply = engine.generate(PROMPT, max_tokens=TOKENS, draft=draft)
         stats = reply.stats
         passes = stats.generated_tokens - stats.accepted_tokens
@@ -30,7 +30,7 @@ def measure_speed(engine):
         speeds.append(stats.tokens_per_second)
         report(f"  {speeds[-1]:.0f} tokens a second")
     gain = speeds[0] / speeds[1]
-    report(f"\nYour lookup decodes at {gain:.1f} times the speed, on {engine.backend}.")
+    report(f"\nLookup decodes at {gain:.1f} times the speed, on {engine.backend}.")
 
 
 def report(line):
@@ -46,7 +46,7 @@ def count_the_samples(engine):
     rng = np.random.default_rng(0)
     counts = Counter(verify([p, p], [Guess(1, q)], rng)[0] for _ in range(RUNS))
     yield f'\nAfter "My favourite colour is", a bad drafter always guesses{words[1]}.\n'
-    yield f"In {RUNS} runs of your verify, the tokens still follow the model's probabilities:\n\n"
+    yield f"In {RUNS} runs of verify, the tokens still follow the model's probabilities:\n\n"
     yield f"  {'':<10}{'the model':>10}{'sampled':>10}\n"
     for i, word in enumerate(words):
         yield f"  {word:<10}{p[i]:>10.0%}{counts[i] / RUNS:>10.0%}\n"

@@ -34,7 +34,7 @@ def hint(
     ] = None,
     answer: Annotated[bool, typer.Option("--answer", help="Show the task's solution.")] = False,
 ) -> None:
-    """Get the next hint."""
+    """Get a hint for a task, and a stronger one each time that you ask."""
     from minillm.course.exercises import stubs
     from minillm.course.grading.runner import grade
     from minillm.course.hints import take_hint
@@ -54,7 +54,8 @@ def hint(
     hints, asked = take_hint(chapter, chosen)
     for index, text in enumerate(hints, start=1):
         if index == asked or asked > len(hints):  # after the last, show them all again
-            terminal.write(f"{chosen.name}, hint {index} of {len(hints)}\n{text}\n\n")
+            heading = f"{chosen.name}, hint {index} of {len(hints)}"
+            terminal.write(f"{heading}\n{terminal.fitted(text)}\n\n")
     again = command(f"minillm hint {chapter.number} {chosen.name}")
     print(f"Another hint: {again}" if asked < len(hints) else f"The answer: {again} --answer")
 
@@ -66,11 +67,11 @@ def demo(
         bool, typer.Option("--solution", help="Run on the finished modules alone.")
     ] = False,
 ) -> None:
-    """Run a chapter's payoff on your code: that of this chapter and of those before it."""
+    """Run a chapter's demo on your code from that chapter and the earlier ones."""
     from contextlib import nullcontext
 
     from minillm.course.catalog import find_course
-    from minillm.course.demo import run_demo, run_project_demo
+    from minillm.course.demo import after_demo, run_demo, run_project_demo
     from minillm.course.mine import running_mine
 
     course = find_course()
@@ -83,10 +84,13 @@ def demo(
         for piece in run_project_demo(chapter, terminal.notice, solution):
             terminal.write(piece)
         return
-    with nullcontext() if finished else running_mine(mine or so_far, terminal.notice, course):
+    code = nullcontext() if finished else running_mine(mine or so_far, terminal.notice, course)
+    with code as learner:
         for piece in run_demo(chapter):
             terminal.write(piece)
         terminal.write("\n")
+    if last_line := after_demo(course, chapter, learner.results if learner else {}):
+        terminal.notice(last_line)
 
 
 def reset(number: Number) -> None:

@@ -41,9 +41,9 @@ app.command()(perplexity)
 app.command()(bench)
 app.command()(doctor)
 app.command()(install)
-for course_command in (progress, hint, demo, reset, init, grade):
-    app.command(rich_help_panel="The course")(course_command)
-app.command(rich_help_panel="The course", context_settings=ACCEPT_JUPYTER_OPTIONS)(notebook)
+for course_command in (progress, hint, demo, notebook, reset, init, grade):
+    settings = ACCEPT_JUPYTER_OPTIONS if course_command is notebook else None
+    app.command(rich_help_panel="The course", context_settings=settings)(course_command)
 
 
 def show_version(asked: bool) -> None:
@@ -54,7 +54,7 @@ def show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(epilog="The course has sixteen chapters. Start with chapters/00/README.md.")
 def minillm(
     version: Annotated[
         bool, typer.Option("--version", callback=show_version, help="Show the version and exit.")
@@ -84,9 +84,11 @@ def run(arguments: list[str]) -> int:
         terminal.notice(f"{message}{'' if message.endswith(('.', '?')) else '.'} See: {see}")
         return USER_ERROR
     except MinillmError as error:
+        terminal.end_line()
         terminal.notice(str(error))
         return USER_ERROR
     except MemoryError:
+        terminal.end_line()
         terminal.notice("Out of memory. Use a smaller model, --quantize q8_0, or a shorter text.")
         return USER_ERROR
     except (KeyboardInterrupt, typer.Abort):

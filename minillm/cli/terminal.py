@@ -4,7 +4,9 @@ import errno
 import io
 import logging
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
@@ -14,6 +16,8 @@ from typing import TextIO
 _HARMLESS: dict[int, str | None] = {
     code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n"
 } | {ord("\r"): None}
+
+_line_is_open = False  # whether the last text given to `write` left the cursor inside a line
 
 
 def safe(text: str) -> str:
@@ -45,7 +49,25 @@ def abandon(stream: TextIO) -> None:
 
 def write(text: str) -> None:
     """Show `text` on stdout now, with no newline added."""
+    global _line_is_open
     print(safe(text), end="", flush=True)
+    if text:
+        _line_is_open = not text.endswith("\n")
+
+
+def end_line() -> None:
+    """Keep an error message from continuing a half-written line of a terminal."""
+    if _line_is_open and sys.stdout is not None and sys.stdout.isatty():
+        write("\n")
+
+
+def fitted(prose: str) -> str:
+    """Paragraphs wrapped again for the terminal, which would break long lines inside words."""
+    if sys.stdout is None or not sys.stdout.isatty():
+        return prose
+    width = min(shutil.get_terminal_size().columns, 100)
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    return "\n\n".join(wrapper.fill(paragraph) for paragraph in prose.split("\n\n"))
 
 
 def notice(text: str, end: str = "\n") -> None:

@@ -5,7 +5,8 @@ import runpy
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from minillm.course.catalog import Chapter, short_path
+from minillm.course.catalog import Chapter, Course, short_path
+from minillm.course.grading.results import Result
 from minillm.course.grading.runner import grade
 from minillm.course.invocation import command
 from minillm.course.standalone.running import run_alone
@@ -24,6 +25,21 @@ def run_demo(chapter: Chapter) -> Iterator[str]:
     folder = chapter.root / model
     engine = load(folder if folder.exists() else model, **options)
     yield from runpy.run_path(str(script))["demo"](engine)
+
+
+def after_demo(course: Course, chapter: Chapter, results: dict[str, Result]) -> str | None:
+    """The last line of a demo, which says what to do next. `results` are of the code that ran."""
+    # A demo describes what right code does, and has pushed the first warnings off the screen.
+    if failing := [number for number, result in results.items() if result.tasks("failed")]:
+        test = command(f"pytest {short_path(course.chapter(failing[0]).folder)}")
+        return f"Some of your tasks fail, so this output may be wrong. See why:\n  {test}"
+    result = results.get(chapter.number)
+    if result is None or result.unfinished:
+        return f"The lesson: {short_path(chapter.folder / 'README.md')}"
+    if chapter not in course.chapters[:-1]:
+        return None
+    following = course.chapters[course.chapters.index(chapter) + 1]
+    return f"The next chapter: {short_path(following.folder / 'README.md')}"
 
 
 def _parts_to_run(project: Chapter, say: Callable[[str], None]) -> int:
@@ -64,7 +80,7 @@ def run_project_demo(project: Chapter, say: Callable[[str], None], solution: boo
         )
         if outcome.error:
             where = f"\n{quote(source, path, outcome.line)}" if outcome.line else ""
-            raise MinillmError(f"\nYour file stopped on the real model. {outcome.error}{where}")
+            raise MinillmError(f"Your file stopped on the real model. {outcome.error}{where}")
         return str(outcome.value)
 
     say(f"Running {short_path(path)} in a process that cannot import minillm.")

@@ -1,5 +1,6 @@
 """The whole course on one screen, and as JSON for a teacher."""
 
+import textwrap
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -35,7 +36,8 @@ def _row(heading: str, name: str, result: Result) -> Line:
 
 
 def _named_units(course: Course, results: dict[str, Result]) -> Iterator[Line]:
-    """A row for each named unit that is begun, and a pointer to each part that is now in reach."""
+    """A row for each named unit that is begun, and a list of the parts that are now in reach."""
+    ready = []
     for unit in course.named:
         result = results[unit.number]
         if len(result.tasks("not started")) < len(unit.tasks):
@@ -46,9 +48,11 @@ def _named_units(course: Course, results: dict[str, Result]) -> Iterator[Line]:
             if not results[part.after].unfinished and set(part.tasks) - set(result.tasks("done"))
         ]
         if in_reach:
-            part = f", part {in_reach[0]}" * (len(unit.parts) > 1)
-            lesson = short_path(unit.folder / "README.md")
-            yield f"You are ready for {unit.label.lower()}{part}: {lesson}", ""
+            ready.append(unit.number + f" (part {in_reach[0]})" * (len(unit.parts) > 1))
+    if ready:
+        text = f"Optional lessons that you are ready for, in chapters/: {', '.join(ready)}"
+        for line in textwrap.wrap(text, 80, subsequent_indent="  ", break_on_hyphens=False):
+            yield line, ""
 
 
 def overview(course: Course, results: dict[str, Result]) -> Iterator[Line]:
@@ -62,6 +66,9 @@ def overview(course: Course, results: dict[str, Result]) -> Iterator[Line]:
     done, total = _totals(course, results)
     yield f"{done} of {total} tasks done", "bold"
     yield from _named_units(course, results)
+    if all(v.state == "not started" for result in results.values() for v in result.verdicts):
+        introduction = short_path(course.chapters[0].folder / "README.md")
+        yield f"If you are new here, first read {introduction}", ""
     if current is None:
         yield f"You built the whole engine. Talk to it: {command('minillm chat --mine')}", "bold"
         return

@@ -37,7 +37,7 @@ PART_ONE = COURSE.chapter("own-engine").parts[0].tasks
 )
 def test_progress_points_to_the_project_after_chapters_06_and_10(course_folder, done, parts):
     screen = "\n".join(text for text, _ in overview(COURSE, results_with(*done)))
-    assert re.findall(r"ready for project own-engine, part (\d)", screen) == parts
+    assert re.findall(r"^Optional .* own-engine \(part (\d)\)", screen, re.M) == parts
 
 
 def test_the_project_is_outside_the_totals():
