@@ -243,3 +243,18 @@ def test_the_instruction_set_comes_from_numpys_report(
     monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": extensions})
     monkeypatch.setattr(system, "has_dot_product", lambda: dot_product)
     assert cpu.instruction_set()[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("found", "has_vnni"),
+    [
+        (["X86_V3", "X86_V4", "AVX512_ICL"], True),
+        (["F16C", "FMA3", "AVX2", "AVX512_SKX", "AVX512_CLX"], True),
+        (["X86_V3", "X86_V4"], False),
+        (["F16C", "FMA3", "AVX2", "AVX512_SKX"], False),
+    ],
+)
+def test_vnni_is_used_only_where_numpy_reports_it(monkeypatch, found, has_vnni):
+    monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": {"found": found}})
+    name, flags = cpu.instruction_set()
+    assert (name, cpu.VNNI_FLAG in flags) == ("AVX2", has_vnni)

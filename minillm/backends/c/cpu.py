@@ -10,11 +10,14 @@ import numpy as np
 from minillm.backends.c.systems import system
 
 AVX2_FEATURES = {"AVX2", "FMA3", "F16C"}
+AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c")
+VNNI_FLAG = "-DMINILLM_VNNI"  # one more instruction for quantized weights, with the same results
 ARM_DOT_PRODUCT_FLAG = "-march=armv8.2-a+dotprod"
 
 # Best first: a name, the CPU features that it needs as NumPy calls them, and the compiler's flags.
 INSTRUCTION_SETS = (
-    ("AVX2", AVX2_FEATURES, ("-mavx2", "-mfma", "-mf16c")),
+    ("AVX2", {*AVX2_FEATURES, "AVX512VNNI"}, (*AVX2_FLAGS, VNNI_FLAG)),
+    ("AVX2", AVX2_FEATURES, AVX2_FLAGS),
     ("NEON+dotprod", {"ASIMD", "ASIMDDP"}, (ARM_DOT_PRODUCT_FLAG,)),
     ("NEON", {"ASIMD"}, ()),
 )
@@ -28,6 +31,8 @@ def features() -> frozenset[str]:
     present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
     if "X86_V3" in present:  # from NumPy 2.4 on, one name stands for a group of features
         present |= AVX2_FEATURES
+    if present & {"AVX512_CLX", "AVX512_ICL"}:  # the groups that include VNNI
+        present.add("AVX512VNNI")
     if "ASIMD" in present and system.has_dot_product():  # not every NumPy lists that one
         present.add("ASIMDDP")
     return frozenset(name for _, needs, _ in INSTRUCTION_SETS for name in needs & present)

@@ -33,8 +33,9 @@ static void quantize_group(const float *x, QuantizedGroup *group) {
     int16_t sums[2] = {0, 0};
     for (int half = 0; half < 2; half++)
         for (int i = 0; i < GROUP / 2; i++) sums[half] += group->codes[half * GROUP / 2 + i];
+    group->code_sum = sums[0] + sums[1];
     group->scale = scale;
-    group->sum = scale * (float)(sums[0] + sums[1]);
+    group->sum = scale * (float)group->code_sum;
     group->half_sums[0] = scale * sums[0];
     group->half_sums[1] = scale * sums[1];
 }

@@ -1,4 +1,4 @@
-/* The primitives of vector_scalar.h, for x86-64 with AVX2, FMA and F16C. */
+/* The primitives of vector_scalar.h, for x86-64 with AVX2, FMA and F16C, and perhaps VNNI. */
 #pragma once
 
 #include <immintrin.h>
@@ -85,6 +85,23 @@ INLINE vword dot_signed(const vword *words, const int8_t *x, int count) {
     return sum;
 }
 
+#ifdef MINILLM_VNNI
+
+/* vpdpbusd multiplies four unsigned bytes by four signed ones, and adds them to a 32-bit sum, so
+ * the weights may have all 8 bits. Its intrinsic would need the compiler's AVX-512 flags, with
+ * which gcc makes the float kernels slower. */
+INLINE vword dot_unsigned(const vword *words, const int8_t *x, int count, int bits) {
+    (void)bits;
+    vword sum = {0};
+    UNROLLED for (int i = 0; i < count; i++) {
+        __m256i four = splat_four_bytes(x + 4 * i);
+        __asm__("vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(words[i]), "x"(four));
+    }
+    return sum;
+}
+
+#else
+
 /* Small weights leave room to go on adding in 16 bits: 8 words of 4-bit weights come to at most
  * 8 · 2 · 15 · 127 = 30,480. Each further bit halves the run. */
 INLINE vword dot_unsigned(const vword *words, const int8_t *x, int count, int bits) {
@@ -101,3 +118,5 @@ INLINE vword dot_unsigned(const vword *words, const int8_t *x, int count, int bi
     }
     return sum;
 }
+
+#endif

@@ -28,6 +28,7 @@ pytestmark = pytest.mark.skipif(
     reason="another platform: x86-64 Linux",
 )
 
+# Where a name is listed twice, this keeps the flags for the plainer processor.
 FLAGS_OF = {name: flags for name, _, flags in cpu.INSTRUCTION_SETS} | dict([cpu.SCALAR])
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 MEMORY_CHECKS = ["-O0", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover"]
@@ -47,6 +48,7 @@ class Variant(NamedTuple):
 VARIANTS = {
     "avx2": Variant("AVX2", GCC, []),
     "avx2-asan-ubsan": Variant("AVX2", GCC, MEMORY_CHECKS),
+    "avx2-vnni": Variant("AVX2", GCC, [cpu.VNNI_FLAG]),
     "scalar": Variant("scalar", GCC, []),
     "scalar-asan-ubsan": Variant("scalar", GCC, MEMORY_CHECKS),
     "scalar-tsan": Variant("scalar", GCC, ["-O0", "-fsanitize=thread"]),
@@ -66,6 +68,8 @@ BUILDS = [
 @pytest.fixture(scope="module", params=BUILDS)
 def make_ops(request, tmp_path_factory):
     instruction_set, compiler, flags, emulator = VARIANTS[request.param]
+    if cpu.VNNI_FLAG in flags and "AVX512VNNI" not in cpu.features():
+        pytest.skip("another platform: a CPU with AVX-512 VNNI, which qemu cannot emulate")
     driver = tmp_path_factory.mktemp("driver") / "driver"
     sources = [Path(__file__).with_name("kernel_driver.c"), build.KERNELS_SOURCE]
     if compiler != ARM_CLANG:  # zig names processors in its own way

@@ -74,6 +74,7 @@ def test_clang_compiles_for_windows_without_a_warning(tmp_path):
     """windows.h defines many short names, such as `near`. `.ci/run windows` runs the result."""
     command = [sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu", "-g0"]
     command += [*build.FLAGS, "-O0", "-mcpu=haswell", "-Wall", "-Wextra", "-Werror", "-c"]
+    command += [cpu.VNNI_FLAG]  # the builds for macOS are without it
     for source in (build.KERNELS_SOURCE, build.SOURCE_FOLDER / "windows_runtime.c", PROBE):
         output = tmp_path / f"{source.stem}.obj"
         subprocess.run([*command, f"-I{build.SOURCE_FOLDER}", source, "-o", output], check=True)
