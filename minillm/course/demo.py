@@ -58,7 +58,7 @@ def _parts_to_run(project: Chapter, say: Callable[[str], None]) -> int:
             say(f"Part {ready + 1} comes after chapter {part.after}, and is not ready to run.")
             return ready
         if any(stage.state != "done" for stage in stages):
-            say(f"Part {ready + 1} fails its tests, and runs all the same. See why: {test}")
+            say(f"Part {ready + 1} fails its tests, and is used anyway. See why: {test}")
     return len(project.parts)
 
 

@@ -116,7 +116,7 @@ def swap_in(
                 mine.swaps.setdefault(chapter.number, {})[verdict.task] = swap
                 mine.paths.append(attempt.path)
             if failed:
-                consequence = "runs all the same" if use else "is left out"
+                consequence = "is used anyway" if use else "is left out"
                 why = command(f"pytest {short_path(chapter.folder)}")
                 say(f"Your {verdict.task} fails its tests, and {consequence}. See why: {why}")
     mine.chapters = [chapter for chapter in chapters if chapter.number in mine.swaps]
@@ -149,11 +149,13 @@ def running_mine(
 
 def _report(mine: Mine, say: Say) -> None:
     if not mine.swaps:
-        say("None of your code ran, as you have no task ready. This was all the package's own.")
-    if ran := mine.tasks(called=True):
+        say("None of your code ran, because no task is ready. The finished modules ran instead.")
+    elif ran := mine.tasks(called=True):
         say("Your code that ran:")
         for number, names in ran.items():
             say(f"  {number}  {', '.join(names)}")
+    else:
+        say("None of your code ran.")
     if idle := [name for names in mine.tasks(called=False).values() for name in names]:
         which = ", ".join(idle) if len(idle) <= 4 else f"{len(idle)} of your tasks"
         say(f"Not needed by this run: {which}")

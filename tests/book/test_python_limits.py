@@ -119,7 +119,7 @@ def test_the_model_really_runs_on_the_readers_code(page):
     assert wrong["text"] != right
     assert "03 split_heads" in wrong["used"]
     assert wrong["notes"] == [
-        "Your split_heads (chapter 03) fails its tests, and runs all the same."
+        "Your split_heads (chapter 03) fails its tests, and is used anyway."
     ]
     assert "too long" in page.call("write", scrambled, prompt="word " * 200)["error"]
 

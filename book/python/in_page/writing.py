@@ -28,7 +28,7 @@ def _names(mine: Mine, *, called: bool) -> list[str]:
 def _notes(mine: Mine) -> Iterator[str]:
     for number, result in mine.results.items():
         for task in result.tasks("failed"):
-            outcome = "runs all the same" if task in mine.swaps.get(number, {}) else "is left out"
+            outcome = "is used anyway" if task in mine.swaps.get(number, {}) else "is left out"
             yield f"Your {task} (chapter {number}) fails its tests, and {outcome}."
     if not mine.tasks(called=True):
         yield NOTHING_RAN

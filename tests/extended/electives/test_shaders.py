@@ -267,7 +267,7 @@ def test_under_mine_the_model_runs_on_the_tasks_that_are_safe(tmp_path):
     with running_mine("gpu", notes.append, read_course(tmp_path)) as mine:
         theirs = logits(mine.backend())
     np.testing.assert_allclose(theirs, logits(DoubledSwiglu()), atol=2e-3)
-    assert notes[0].startswith("Your swiglu fails its tests, and runs all the same.")
+    assert notes[0].startswith("Your swiglu fails its tests, and is used anyway.")
     assert notes[1].startswith("Your matvec fails its tests, and is left out.")
     assert mine.tasks(called=True) == {"gpu": ["swiglu", "workgroup_sum"]}
 

@@ -160,7 +160,7 @@ def test_a_wrong_task_runs_and_one_that_crashes_is_left_out(course):
     write(course, "16", {"exercise.c": edited((" * scales[b]", " * -scales[b]"))})
     text, report = run(course, *quantized, "--mine")
     assert text != expected
-    assert "Your dot_q8_0 fails its tests, and runs all the same." in report
+    assert "Your dot_q8_0 fails its tests, and is used anyway." in report
 
 
 def test_the_parity_test_runs_the_learners_kernels(course):
