@@ -118,9 +118,7 @@ def test_the_model_really_runs_on_the_readers_code(page):
     wrong = page.call("write", scrambled, prompt="The moon keeps")
     assert wrong["text"] != right
     assert "03 split_heads" in wrong["used"]
-    assert wrong["notes"] == [
-        "Your split_heads (chapter 03) fails its tests, and is used anyway."
-    ]
+    assert wrong["notes"] == ["Your split_heads (chapter 03) fails its tests, and is used anyway."]
     assert "too long" in page.call("write", scrambled, prompt="word " * 200)["error"]
 
 
