@@ -40,7 +40,7 @@ from minillm.models.opening import open_checkpoint
 Row = dict[str, Any]
 
 CHART = Path(__file__).parents[1] / "docs" / "images" / "speed.png"
-DEPTH, BATCH, PROMPT_SIZES, SPARE_MEMORY = 4096, 8, (400, 4000), 250_000_000
+DEPTH, BATCH, PROMPT_SIZES = 4096, 8, (400, 4000)
 PROMPT = "The capital of France is"
 QUESTION = "Explain in a few paragraphs why the sky is blue."
 
@@ -191,10 +191,10 @@ class Table:
             for size in PROMPT_SIZES:
                 stats, peak = weigh_generate(path, size, self.args.threads)
                 tokens = stats["prompt_tokens"] + stats["generated_tokens"]
-                bound = weights + tokens * config.layers * 2 * config.kv_width * 4 + SPARE_MEMORY
+                needed = weights + tokens * config.layers * 2 * config.kv_width * 4
                 on = f", {path.name}" if path.is_file() else ""
-                name = f"Peak memory against its bound, {size:,}-token prompt{on}, MB"
-                figures = {"subject": peak / 1e6, "baseline": bound / 1e6, "ratio": peak / bound}
+                name = f"Peak memory against weights and KV cache, {size:,}-token prompt{on}, MB"
+                figures = {"subject": peak / 1e6, "baseline": needed / 1e6, "ratio": peak / needed}
                 yield {**figures, "row": name, "tokens": tokens}
 
 
