@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minillm.backends.c.arrays import row_numbers, shape_error
+from minillm.backends.checks import row_numbers, shape_error
 from minillm.backends.gpu.device import open_device
 from minillm.backends.numpy import NumpyOps
 from minillm.electives import gpu

@@ -13,13 +13,13 @@ import numpy as np
 
 from minillm import layers, quant, simd
 from minillm.backends.c import COps
-from minillm.backends.c.arrays import shape_error
 from minillm.backends.c.build import build, load_kernels
 from minillm.backends.c.cpu import default_threads, instruction_set
 from minillm.backends.c.ops import MAX_THREADS
 from minillm.backends.c.replay import CPlan
 from minillm.backends.c.steps import ForeignLayer
 from minillm.backends.c.weights import Arena
+from minillm.backends.checks import shape_error
 from minillm.backends.plan.recording import Recorded
 from minillm.backends.plan.symbols import NotRecordable
 from minillm.encodings import decode, row_bytes

@@ -11,8 +11,8 @@ import numpy as np
 
 from minillm import quant
 from minillm.backends.c import COps
-from minillm.backends.c.arrays import row_numbers, shape_error
 from minillm.backends.c.steps import ForeignLayer
+from minillm.backends.checks import row_numbers, shape_error
 from minillm.backends.simd import PlainLinear, SimdOps, build_on_shared_pool
 from minillm.electives import fast_matmul
 from minillm.electives.fast_matmul import WORDS, Panels

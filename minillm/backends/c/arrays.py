@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minillm.interfaces import Array, Bytes, Indices, Mask
+from minillm.interfaces import Array, Bytes, Mask
 
 FLOAT32 = np.dtype(np.float32)
 
@@ -37,23 +37,7 @@ def booleans(mask: Mask) -> Any:
     return address(BYTES, np.ascontiguousarray(mask))
 
 
-def row_numbers(rows: Indices, count: int) -> Indices:
-    """A contiguous int64 copy of `rows`, each of which must be one of `count` rows."""
-    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
-        raise TypeError(f"Rows are chosen by a list of integers, not {rows.dtype} {rows.shape}.")
-    rows = rows.astype(np.int64)
-    for row in rows.tolist():  # for the one row of a decoded token, NumPy's calls would be slower
-        if not 0 <= row < count:
-            raise IndexError(f"There is no row {row} in a matrix of {count} rows.")
-    return rows
-
-
 def aligned_bytes(size: int, alignment: int) -> Bytes:
     memory = np.empty(size + alignment, np.uint8)
     start = -int(_ffi.cast("uintptr_t", address(BYTES, memory))) % alignment
     return memory[start : start + size]
-
-
-def shape_error(op: str, **shapes: object) -> ValueError:
-    listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
-    return ValueError(f"These shapes do not fit together in {op}: {listed}.")

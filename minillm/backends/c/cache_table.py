@@ -6,8 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from minillm.backends.c.arrays import BYTES, INDICES, NULL, address, row_numbers, shape_error
+from minillm.backends.c.arrays import BYTES, INDICES, NULL, address
 from minillm.backends.cache import KV_TYPES, PAGE, CompactCache
+from minillm.backends.checks import row_numbers, shape_error
 from minillm.backends.paged_cache import PagedCache
 from minillm.interfaces import Array, Config
 from minillm.kv_cache import KVCache

@@ -5,22 +5,13 @@ from collections.abc import Sequence
 
 from numpy import empty
 
-from minillm.backends.c.arrays import (
-    FLOAT32,
-    FLOATS,
-    INDICES,
-    NULL,
-    address,
-    booleans,
-    floats,
-    row_numbers,
-    shape_error,
-)
+from minillm.backends.c.arrays import FLOAT32, FLOATS, INDICES, NULL, address, booleans, floats
 from minillm.backends.c.build import load_kernels
 from minillm.backends.c.cpu import default_threads
 from minillm.backends.c.mixture import PackedExperts
 from minillm.backends.c.replay import CPlan
 from minillm.backends.c.weights import Arena, PackedLinear, pack
+from minillm.backends.checks import row_numbers, shape_error
 from minillm.backends.mixture import StackedExperts, check_shapes
 from minillm.backends.plan.recording import Recorded
 from minillm.electives.experts import Mixture

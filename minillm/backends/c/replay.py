@@ -5,17 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from minillm.backends.c.arrays import (
-    FLOATS,
-    address,
-    aligned_bytes,
-    booleans,
-    row_numbers,
-    shape_error,
-)
+from minillm.backends.c.arrays import FLOATS, address, aligned_bytes, booleans
 from minillm.backends.c.cache_table import page_table_of, table_of
 from minillm.backends.c.steps import ForeignLayer, StepWriter
 from minillm.backends.c.weights import CACHE_LINE
+from minillm.backends.checks import row_numbers, shape_error
 from minillm.backends.plan.recording import Recorded
 from minillm.interfaces import Array, Config, Indices, Linear
 from minillm.kv_cache import CachedContext

@@ -7,16 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minillm.backends.c.arrays import (
-    BYTES,
-    INDICES,
-    NULL,
-    address,
-    aligned_bytes,
-    floats,
-    row_numbers,
-    shape_error,
-)
+from minillm.backends.c.arrays import BYTES, INDICES, NULL, address, aligned_bytes, floats
+from minillm.backends.checks import row_numbers, shape_error
 from minillm.errors import MinillmError
 from minillm.interfaces import Array, Bytes, Indices, Matrix
 

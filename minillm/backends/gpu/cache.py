@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from minillm.backends.c.arrays import shape_error
 from minillm.backends.cache import LOOK_BACK
+from minillm.backends.checks import shape_error
 from minillm.backends.gpu import rows
 from minillm.backends.gpu.array import buffer_of
 from minillm.backends.gpu.attention import Text, store_heads

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minillm.backends.c.arrays import row_numbers, shape_error
+from minillm.backends.checks import row_numbers, shape_error
 from minillm.backends.gpu import mixture, rows
 from minillm.backends.gpu.array import DeviceArray, buffer_of
 from minillm.backends.gpu.attention import Attention, Text, store_heads, view_of

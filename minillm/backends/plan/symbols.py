@@ -18,8 +18,8 @@ class NotRecordable(Exception):
 class Node(NamedTuple):
     """One recorded op."""
 
-    # A method of `Ops`; or "attend", "add", "add_bias", "multiply", "multiply_row", "scale" or
-    # "columns".
+    # A method of `Ops`; or "attend", "mix_experts", "add", "add_bias", "multiply",
+    # "multiply_row", "scale" or "columns".
     op: str
     inputs: tuple["Symbol", ...]
     output: "Symbol"
