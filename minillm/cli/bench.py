@@ -4,13 +4,10 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from minillm.cli import options, terminal
 from minillm.cli.bench_screens import describe, describe_ladder
-from minillm.cli.generate import load_draft
 from minillm.course.invocation import command
 from minillm.errors import MinillmError
 
@@ -20,11 +17,7 @@ if TYPE_CHECKING:
     from minillm.interfaces import Ops
 
 REPEATS, PAIRS, LARGEST_BATCH = 3, 5, 256
-
-
-def _option(metavar: str | None, description: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=description, rich_help_panel="Measure")
-
+_option = partial(options.option, "Measure")
 
 Depth = Annotated[int, _option("N", "Decode after N tokens of context.")]
 Batch = Annotated[int | None, _option("N", "Also N replies at once, against one.")]
@@ -101,7 +94,7 @@ def bench(
             model, backend, mine, threads, quantize, lora, revision, max_context, kv_type
         )
         engine = stack.enter_context(running)
-        drafter = load_draft(draft, engine)
+        drafter = options.load_draft(draft, engine)
         run, pairs = report.Bench(engine, threads, depth, terminal.muted), repeats or PAIRS
         stack.enter_context(machine.blas_threads(run.threads))
         facts |= run.setting()

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from minillm.cli.inspect import table
+from minillm.cli.terminal import table
 
 if TYPE_CHECKING:
     from minillm.bench.report import Facts

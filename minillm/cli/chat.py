@@ -12,7 +12,6 @@ import typer
 
 from minillm.cli import lines, options, replies, terminal
 from minillm.cli.chat_rules import ReplyRules, ToolChoice, Tools, read_rules, unanswered_calls
-from minillm.cli.generate import describe, load_draft, show
 from minillm.course.invocation import command
 from minillm.errors import ContextOverflow, MinillmError
 
@@ -65,6 +64,7 @@ def chat(
 ) -> None:
     """Talk with a model. From a pipe, each line is one message."""
     from minillm.engine.requests import check_request
+    from minillm.engine.turn import check_variables
     from minillm.formats.text import read_text
 
     chosen: Options = {
@@ -81,11 +81,12 @@ def chat(
     rules = read_rules(schema, regex, tools, tool_choice)
     check_request(None, max_tokens, **(chosen | {"schema": rules.schema, "regex": regex}))
     variables = dict(map(parse_variable, variable or ()))
+    check_variables(variables)
     source = None if template is None else read_text(template)
     with options.running_engine(
         model, backend, mine, threads, quantize, lora, revision, max_context, kv_type
     ) as engine:
-        replying = {"max_tokens": max_tokens, "draft": load_draft(draft, engine), **chosen}
+        replying = {"max_tokens": max_tokens, "draft": options.load_draft(draft, engine), **chosen}
         layout = choose_template(engine, model, source)
         session = Chat(engine, layout, system, variables, replying, rules)
         if sys.stdin is not None and sys.stdin.isatty():
@@ -104,8 +105,6 @@ def parse_variable(text: str) -> tuple[str, Any]:
         raise MinillmError(
             f"--variable takes NAME=VALUE, as in enable_thinking=false, not {text!r}."
         )
-    if name in ("messages", "tokenizer"):
-        raise MinillmError(f"The chat sets {name} itself. Leave that --variable out.")
     try:
         return name, json.loads({"True": "true", "False": "false"}.get(value, value))
     except (ValueError, RecursionError):
@@ -209,7 +208,7 @@ class Chat:
         parser, stream = turn.parser(), self.engine.stream(ids, **self.replying, **turn.options)
         with stream, suppress(KeyboardInterrupt):
             if self.rules.is_plain and not sys.stdout.isatty():
-                show(stream)  # a pipe gets the model's text as it is
+                replies.show(stream)  # a pipe gets the model's text as it is
             else:
                 replies.show_parsed(stream, parser)
         reply = stream.completion
@@ -225,7 +224,7 @@ class Chat:
         elif reply.finish_reason == "length":
             full = len(reply.token_ids) < self.replying["max_tokens"]
             terminal.muted(f"Cut short by {'the end of the context' if full else '--max-tokens'}.")
-        terminal.muted(describe(reply.stats, self.engine.backend))
+        terminal.muted(replies.describe(reply.stats, self.engine.backend))
         self.ask_for_result()
 
     def ask_for_result(self) -> None:

@@ -50,13 +50,13 @@ class ReplyRules:
         variables: dict[str, Any],
     ) -> list[int]:
         """The ids of the prompt, even if they are too many for the context."""
-        from minillm.engine.turn import check_variables, choose_tools, fit_to_template
+        from minillm.engine.turn import choose_tools, fit_to_template
         from minillm.templates.conversation import standard_messages
 
         choice = self.choice_for(messages) if self.tools else "none"
         use = choose_tools(self.tools, choice, several=True)
         history, shown, _ = fit_to_template(
-            template, check_variables(variables), standard_messages(messages), self.tools, use
+            template, variables, standard_messages(messages), self.tools, use
         )
         return template.encode(history, tokenizer, shown, **variables)
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from minillm.cli import options, replies, terminal
 
 if TYPE_CHECKING:
-    from minillm.engine import Draft, Engine, Options
-    from minillm.engine.completion import Stats, Stream
+    from minillm.engine import Options
 
 
 def generate(
@@ -63,7 +62,7 @@ def generate(
     with options.running_engine(
         model, backend, mine, threads, quantize, lora, revision, max_context, kv_type
     ) as engine:
-        drafter = load_draft(draft, engine)
+        drafter = options.load_draft(draft, engine)
         with engine.stream(text, max_tokens, draft=drafter, **chosen) as stream:
             if as_json:
                 fields = {k: v for k, v in asdict(stream.finish()).items() if v is not None}
@@ -72,43 +71,7 @@ def generate(
                     fields["logprobs"] = replies.logprobs_as_json(choices, engine.token_bytes)
                 print(json.dumps({**fields, "backend": engine.backend}))
             else:
-                show(stream)
+                replies.show(stream)
                 if choices := stream.completion.logprobs:
                     replies.show_logprobs(choices, engine.token_bytes)
-        terminal.muted(describe(stream.completion.stats, engine.backend))
-
-
-def load_draft(name: str | None, engine: "Engine") -> "Draft":
-    """What --draft names. A draft model runs on the engine's own backend."""
-    from minillm.engine import load
-
-    if name is None:
-        return None
-    return "lookup" if name == "lookup" else load(name, engine.model.ops)
-
-
-def show(stream: "Stream") -> None:
-    """Write the pieces as they come, and end the line whatever happens."""
-    last = "\n"
-    try:
-        for last in stream:
-            terminal.write(last)
-    finally:
-        stream.close()
-        for last in stream:  # after Ctrl-C: the text that was held back
-            terminal.write(last)
-        if not last.endswith("\n"):
-            terminal.write("\n")
-
-
-def describe(stats: "Stats", backend: str) -> str:
-    """The line under a reply."""
-    parts = [
-        f"{stats.generated_tokens} token{'' if stats.generated_tokens == 1 else 's'}",
-        f"{stats.tokens_per_second:.1f} tokens/s",
-        f"first after {stats.time_to_first_token:.2f} s",
-        f"prompt {stats.prompt_tokens} ({stats.reused_tokens} reused)",
-    ]
-    if stats.drafted_tokens:
-        parts.append(f"{stats.accepted_tokens} of {stats.drafted_tokens} guesses right")
-    return " | ".join([*parts, f"backend {backend}"])
+        terminal.muted(replies.describe(stream.completion.stats, engine.backend))

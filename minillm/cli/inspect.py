@@ -3,13 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
 from minillm.cli import options, terminal
-from minillm.cli.quantize import Source
 from minillm.errors import MinillmError
 
 EveryTensor = Annotated[bool, typer.Option("--tensors", help="List each layer's tensors apart.")]
@@ -19,7 +17,7 @@ Named = Annotated[
 
 
 def inspect(
-    model: Source = options.DEFAULT_MODEL,
+    model: options.Source = options.DEFAULT_MODEL,
     every_tensor: EveryTensor = False,
     as_json: options.Json = False,
     named: Named = None,
@@ -61,7 +59,7 @@ def summary(facts: dict[str, Any]) -> str:
     }
     if mixture := facts["mixture"]:
         rows |= mixture_rows(mixture, facts)
-    return table(list(rows.items()), text_columns=2)
+    return terminal.table(list(rows.items()), text_columns=2)
 
 
 def mixture_rows(mixture: dict[str, Any], facts: dict[str, Any]) -> dict[str, str]:
@@ -82,7 +80,9 @@ def type_table(facts: dict[str, Any]) -> str:
         (kind, *(f"{n:,}" for n in total.values()), f"{8 * total['bytes'] / total['weights']:.2f}")
         for kind, total in facts["types"].items()
     ]
-    return table([("Type", "Tensors", "Weights", "Bytes", "Bits each"), *rows], text_columns=1)
+    return terminal.table(
+        [("Type", "Tensors", "Weights", "Bytes", "Bits each"), *rows], text_columns=1
+    )
 
 
 def tensor_table(facts: dict[str, Any], every_tensor: bool) -> str:
@@ -96,16 +96,4 @@ def tensor_table(facts: dict[str, Any], every_tensor: bool) -> str:
         kinds = ", ".join(kind for kind, _ in Counter(t["type"] for t in group).most_common())
         shape = "x".join(map(str, group[0]["shape"]))
         rows.append((name, kinds, shape, f"{sum(tensor['bytes'] for tensor in group):,}"))
-    return table([("Tensor", "Type", "Shape", "Bytes"), *rows], text_columns=2)
-
-
-def table(rows: Sequence[Sequence[str]], text_columns: int) -> str:
-    """Columns of text to the left, and then of numbers to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if i < text_columns else cell.rjust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )
+    return terminal.table([("Tensor", "Type", "Shape", "Bytes"), *rows], text_columns=2)

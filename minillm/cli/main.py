@@ -1,4 +1,4 @@
-"""The `minillm` command. Each subcommand is a function in a module of its own."""
+"""The `minillm` command. It lists the subcommands, and turns their errors into messages."""
 
 import errno
 import sys

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -32,6 +32,9 @@ Prompt = Annotated[
 PromptFile = Annotated[
     Path | None,
     typer.Option("--file", "-f", metavar="FILE", help="Read the text from a file; - is stdin."),
+]
+Source = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A hub id, a folder, a .gguf or owner/repo:FILE.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
@@ -148,3 +151,12 @@ def mention_expanded_weights(engine: "Engine", kind: str) -> None:
             f"The weights are rounded to {kind}, but the {engine.backend} backend expands them to "
             "float32 again. This saves no memory and no time."
         )
+
+
+def load_draft(name: str | None, engine: "Engine") -> "Engine | Literal['lookup'] | None":
+    """What --draft names. A draft model runs on the engine's own backend."""
+    from minillm.engine import load
+
+    if name is None:
+        return None
+    return "lookup" if name == "lookup" else load(name, engine.model.ops)

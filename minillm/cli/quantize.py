@@ -14,9 +14,6 @@ def refuse_option(model: str | None) -> None:
         raise MinillmError("quantize takes no -m. Give the model first, and then OUT.gguf.")
 
 
-Source = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A hub id, a folder, a .gguf or owner/repo:FILE.")
-]
 Out = Annotated[str, typer.Argument(metavar="OUT.gguf", help="The file to write.")]
 Kind = Annotated[str, typer.Option("--type", metavar="TYPE", help="q8_0, q4_0, bf16, f16 or f32.")]
 MisplacedModel = Annotated[
@@ -25,7 +22,7 @@ MisplacedModel = Annotated[
 
 
 def quantize(
-    model: Source,
+    model: options.Source,
     out: Out,
     kind: Kind = "q8_0",
     revision: options.Revision = None,

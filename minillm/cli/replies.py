@@ -1,4 +1,4 @@
-"""Showing the parts of a reply in a terminal: text, reasoning, tool calls and probabilities."""
+"""Showing a reply in a terminal: its text, reasoning, tool calls, probabilities and speed."""
 
 import json
 import math
@@ -8,9 +8,23 @@ from typing import TYPE_CHECKING, Any
 from minillm.cli import terminal
 
 if TYPE_CHECKING:
-    from minillm.engine.completion import Stream
+    from minillm.engine.completion import Stats, Stream
     from minillm.engine.sampler import Choice
     from minillm.templates.reply_parser import Delta, ReplyParser
+
+
+def show(stream: "Stream") -> None:
+    """Write the pieces as they come, and end the line whatever happens."""
+    last = "\n"
+    try:
+        for last in stream:
+            terminal.write(last)
+    finally:
+        stream.close()
+        for last in stream:  # after Ctrl-C: the text that was held back
+            terminal.write(last)
+        if not last.endswith("\n"):
+            terminal.write("\n")
 
 
 def show_parsed(stream: "Stream", parser: "ReplyParser") -> None:
@@ -79,3 +93,16 @@ def logprobs_as_json(choices: Sequence["Choice"], token_bytes: Sequence[bytes]) 
         entry(token, logprob) | {"alternatives": [entry(*other) for other in alternatives]}
         for token, logprob, alternatives in choices
     ]
+
+
+def describe(stats: "Stats", backend: str) -> str:
+    """The line under a reply."""
+    parts = [
+        f"{stats.generated_tokens} token{'' if stats.generated_tokens == 1 else 's'}",
+        f"{stats.tokens_per_second:.1f} tokens/s",
+        f"first after {stats.time_to_first_token:.2f} s",
+        f"prompt {stats.prompt_tokens} ({stats.reused_tokens} reused)",
+    ]
+    if stats.drafted_tokens:
+        parts.append(f"{stats.accepted_tokens} of {stats.drafted_tokens} guesses right")
+    return " | ".join([*parts, f"backend {backend}"])

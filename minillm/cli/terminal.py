@@ -1,4 +1,4 @@
-"""Writing untrusted text, such as a model's, to any terminal or pipe."""
+"""Writing to any terminal or pipe: notices, tables, and untrusted text such as a model's."""
 
 import errno
 import io
@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -106,3 +106,15 @@ def muted(text: str, end: str = "\n") -> None:
     from rich.text import Text
 
     Console(stderr=True, soft_wrap=True).print(Text(safe(text), style="dim"), end=end)
+
+
+def table(rows: Sequence[Sequence[str]], text_columns: int) -> str:
+    """Columns of text to the left, and then of numbers to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if i < text_columns else cell.rjust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )

@@ -187,6 +187,7 @@ def test_a_template_and_variables_of_ones_own(chat, prompts, tokenizer, tmp_path
         ("llama", ["--system", "long " * 99, "--max-context", "96"], "shorter --system"),
         ("llama", ["--variable", "thinking"], "NAME=VALUE"),
         ("llama", ["--variable", "messages=1"], "sets messages itself"),
+        ("absent", ["--variable", "tools=1"], "sets tools itself"),  # before the model is loaded
         ("llama", ["--template", "absent.jinja"], "absent.jinja"),
         ("llama", ["--temperature", "-1"], "temperature"),
     ],
