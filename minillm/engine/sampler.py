@@ -9,7 +9,7 @@ import numpy as np
 
 from minillm.electives.constrained_decoding import apply_mask
 from minillm.engine.checks import ModelView
-from minillm.engine.constraints.protocol import Constraint, allowed_by
+from minillm.engine.constraints.protocol import allowed_by
 from minillm.engine.requests import Processor, Request
 from minillm.engine.shortlist import allowed_logits, likeliest
 from minillm.errors import MinillmError
@@ -28,13 +28,9 @@ class Choice(NamedTuple):
 class Sampler:
     """The state of one request's sampling. `history` is the prompt and the tokens so far."""
 
-    def __init__(
-        self, request: Request, prompt: Sequence[int], constraint: Constraint | None = None
-    ) -> None:
+    def __init__(self, request: Request, prompt: Sequence[int]) -> None:
         self.request = request
-        if constraint is None and request.constraint is not None:
-            constraint = request.constraint()
-        self.constraint = constraint
+        self.constraint = None if request.constraint is None else request.constraint()
         self.rng = np.random.default_rng(request.seed)
         self.history = list(prompt)
         self.choices: list[Choice] = []  # filled only if the request asks for log-probabilities

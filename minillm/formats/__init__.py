@@ -1,1 +1,1 @@
-"""Reading and writing model files. Every check on what a file holds is made here."""
+"""Finding, reading and writing files: the hub, model folders, safetensors, GGUF and text."""

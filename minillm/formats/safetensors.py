@@ -4,13 +4,13 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from minillm.encodings import FLOAT_TYPES
 from minillm.errors import MinillmError
 from minillm.formats.changes import Unchanged
 from minillm.formats.limits import MAX_HEADER_BYTES, MAX_TENSORS
 from minillm.formats.tensors import StoredTensor, read_tensor
 from minillm.formats.text import parse_json, reading, refuse_lfs_pointer, shown
 
-FLOAT_SIZES = {"f32": 4, "f16": 2, "bf16": 2}
 FETCH_AGAIN = "Delete it and fetch it again."
 
 
@@ -81,7 +81,7 @@ def check_tensor_count(count: int, path: Path) -> None:
 
 def require_floats(tensors: dict[str, StoredTensor], path: Path) -> None:
     for name, tensor in tensors.items():
-        if tensor.kind not in FLOAT_SIZES:
+        if tensor.kind not in FLOAT_TYPES:
             raise MinillmError(
                 f"In {path}, {shown(name)} is stored as {tensor.kind.upper()}, and minillm reads "
                 "safetensors in F32, F16 and BF16. Use a copy in one of those, or a GGUF file."

@@ -121,8 +121,9 @@ def parse_json(text: str, source: object) -> Any:
     return value
 
 
-def read_json_text(path: Path) -> str:
-    """The text of a JSON file, not yet parsed."""
+def read_json(path: str | os.PathLike[str]) -> Any:
+    """The value in a JSON file."""
+    path = user_path(path)
     with reading(path):
         if path.stat().st_size > MAX_JSON_BYTES:
             raise MinillmError(
@@ -130,10 +131,4 @@ def read_json_text(path: Path) -> str:
             )
         data = path.read_bytes()
     refuse_lfs_pointer(data, path)
-    return decode_text(data, path)
-
-
-def read_json(path: str | os.PathLike[str]) -> Any:
-    """The value in a JSON file."""
-    path = user_path(path)
-    return parse_json(read_json_text(path), path)
+    return parse_json(decode_text(data, path), path)

@@ -17,7 +17,7 @@ from minillm.formats.folder import TOKENIZER_CONFIG
 from minillm.formats.safetensors import open_safetensors, require_floats
 from minillm.formats.settings import LARGEST, Settings
 from minillm.formats.tensors import StoredTensor
-from minillm.formats.text import listing, user_path
+from minillm.formats.text import listing, shown, user_path
 from minillm.models.checkpoint import Checkpoint
 from minillm.models.family import HEAD
 from minillm.models.rope import interleaved_order
@@ -83,11 +83,11 @@ def read_adapter(path: str | os.PathLike[str], checkpoint: Checkpoint) -> Adapte
     for module in sorted(modules):
         a, b = (tensors.pop(f"{module}.lora_{part}.weight", None) for part in "AB")
         if a is None or b is None:
-            raise MinillmError(f"In {folder}, {module[:120]!r} lacks its lora_A or its lora_B.")
+            raise MinillmError(f"In {folder}, {shown(module)} lacks its lora_A or its lora_B.")
         module = module.removeprefix(PREFIX)
         if checkpoint.architecture.mixture is not None and "experts" in module.split("."):
             raise MinillmError(
-                f"{folder} adapts the experts of a mixture, such as {module[:120]!r}. minillm "
+                f"{folder} adapts the experts of a mixture, such as {shown(module)}. minillm "
                 f"applies LoRA only to attention, routers and dense layers. {MERGE}"
             )
         name = checkpoint.family.usual_name(f"{module}.weight")
@@ -112,7 +112,7 @@ def mention_other_base(settings: Settings, checkpoint: Checkpoint) -> None:
         return
     if cached[1].lower().removesuffix("-gguf") not in re.split(r"[/\\]|--", base.lower()):
         logger.warning(
-            f"The adapter was trained on {base[:120]!r}, and the model is {cached[1]!r}. If those "
+            f"The adapter was trained on {shown(base)}, and the model is {cached[1]!r}. If those "
             "differ, it will answer wrongly: give its own base as the model."
         )
 
@@ -171,7 +171,7 @@ def base_matrix(name: str, checkpoint: Checkpoint) -> str:
 
 def mismatch(problem: str, settings: Settings, checkpoint: Checkpoint) -> MinillmError:
     base = settings.text("base_model_name_or_path", "")
-    advice = f"It was trained on {base[:120]!r}." if base else "Use the model it was trained on."
+    advice = f"It was trained on {shown(base)}." if base else "Use the model it was trained on."
     return MinillmError(
         f"The adapter in {settings.path.parent} does not fit {checkpoint.path}: {problem}. {advice}"
     )
@@ -188,7 +188,7 @@ def read_update(
     base = checkpoint.tensors.get(base_matrix(name, checkpoint))
     is_table = name in (checkpoint.family.embedding, *checkpoint.family.tables)
     if base is None or len(base.shape) != 2 or is_table:
-        raise mismatch(f"the model has no linear layer {module[:120]!r}", settings, checkpoint)
+        raise mismatch(f"the model has no linear layer {shown(module)}", settings, checkpoint)
     ranks, key = setting_for(module, settings, "rank_pattern", "r")
     rank = ranks.integer(key, 8)
     outputs, inputs = base.shape

@@ -7,16 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from minillm.encodings import FLOAT_TYPES
 from minillm.errors import MinillmError
 from minillm.formats.folder import CONFIG, require_model, weight_files
-from minillm.formats.safetensors import (
-    FLOAT_SIZES,
-    check_tensor_count,
-    open_safetensors,
-    require_floats,
-)
+from minillm.formats.safetensors import check_tensor_count, open_safetensors, require_floats
 from minillm.formats.tensors import StoredTensor
-from minillm.formats.text import reading
+from minillm.formats.text import reading, shown
 from minillm.interfaces import Matrix
 from minillm.models.checkpoint import Checkpoint
 from minillm.models.family import HEAD
@@ -33,7 +29,7 @@ def open_folder(folder: Path) -> Checkpoint:
         for stored_name, tensor in open_safetensors(path).items():
             name = family.usual_name(stored_name)
             if name in tensors:
-                raise MinillmError(f"{folder} holds {name[:120]!r} twice. Fetch the model again.")
+                raise MinillmError(f"{folder} holds {shown(name)} twice. Fetch the model again.")
             if not re.fullmatch(family.buffers, name):
                 is_transposed = re.fullmatch(family.transposed, name)
                 tensors[name] = transposed(tensor) if is_transposed else tensor
@@ -83,7 +79,7 @@ def same(a: StoredTensor, b: StoredTensor) -> bool:
 
 def transposed(tensor: StoredTensor) -> StoredTensor:
     def read() -> Matrix:
-        source = tensor.read().data.view(f"u{FLOAT_SIZES[tensor.kind]}")
+        source = tensor.read().data.view(f"u{FLOAT_TYPES[tensor.kind].itemsize}")
         result = np.empty(source.shape[::-1], source.dtype)
         for start in range(0, len(source), 8):  # in strips that stay in the CPU's cache
             result[:, start : start + 8] = source[start : start + 8].T

@@ -19,6 +19,7 @@ from minillm.electives.experts import Mixture
 from minillm.errors import MinillmError
 from minillm.formats.gguf.reader import GGUFFile
 from minillm.formats.tensors import StoredTensor
+from minillm.formats.text import shown
 from minillm.interfaces import Matrix
 from minillm.models.reader import Reader
 
@@ -131,10 +132,10 @@ def stacked(name: str, parts: dict[int, StoredTensor], folder: Path) -> StoredTe
     for expert in range(len(parts)):
         stored_name = name.replace(".experts.", f".experts.{expert}.")
         if expert not in parts:
-            raise MinillmError(f"{folder} lacks {stored_name[:120]!r}. Fetch the model again.")
+            raise MinillmError(f"{folder} lacks {shown(stored_name)}. Fetch the model again.")
         if (parts[expert].kind, parts[expert].shape) != (first.kind, first.shape):
             raise MinillmError(
-                f"In {folder}, {stored_name[:120]!r} differs from the first expert in its shape "
+                f"In {folder}, {shown(stored_name)} differs from the first expert in its shape "
                 "or its type. Fetch the model again."
             )
     read = partial(read_stacked, [parts[expert] for expert in range(len(parts))])

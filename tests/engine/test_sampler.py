@@ -108,9 +108,11 @@ def test_a_constraint_comes_after_the_processors_and_before_the_filters(tiny, ch
         logits[1::2] = -np.inf
         return logits
 
-    request = check_request(None, 8, temperature=1.0, top_k=1, processors=[only_even])
+    request = check_request(
+        None, 8, temperature=1.0, top_k=1, processors=[only_even], constraint=Rising
+    )
     model, reply = tiny().model, Reply(8, stop_ids=())
-    list(fill_reply(model, new_cache(model), PROMPT, Sampler(request, PROMPT, Rising()), reply))
+    list(fill_reply(model, new_cache(model), PROMPT, Sampler(request, PROMPT), reply))
     rows = expected_logprobs(checkpoints, PROMPT + reply.ids)[len(PROMPT) - 1 : -1]
     for last, token, row in zip([0, *reply.ids[:-1]], reply.ids, rows, strict=True):
         assert token == max(range(last + 2, last + 21, 2), key=row.__getitem__)
