@@ -155,8 +155,8 @@ class Operands(NamedTuple):
 
     def product(self):
         """[tokens, rows], from the dequantized numbers."""
-        w = np.float64(self.w_scales)[..., None] * self.w_codes
-        x = np.float64(self.scales)[..., None] * self.codes
+        w = self.w_scales.astype(np.float64)[..., None] * self.w_codes
+        x = self.scales.astype(np.float64)[..., None] * self.codes
         return np.einsum("tbc,rbc->tr", x, w)
 
 
