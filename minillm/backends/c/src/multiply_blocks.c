@@ -8,18 +8,15 @@
  */
 #include "multiply.h"
 
-INLINE vword dot_q8_0(const Group *w, const QuantizedGroup *x) {
-#ifdef MINILLM_VNNI /* it needs unsigned weights: Σ w · x = Σ (w + 128) · x - 128 · Σ x */
-    vword raised[GROUP_WORDS];
-    UNROLLED for (int i = 0; i < GROUP_WORDS; i++) raised[i] = w->codes[i] ^ 0x80808080u;
-    return dot_unsigned(raised, x->codes, GROUP_WORDS, 8) - 128 * (uint32_t)x->code_sum;
-#else
-    return dot_signed(w->codes, x->codes, GROUP_WORDS);
-#endif
-}
-
 INLINE vfloat add_product(Kind kind, const Group *w, const QuantizedGroup *x, vfloat sum) {
-    if (kind == Q8_0) return multiply_add(to_floats(dot_q8_0(w, x)), w->scale[0] * x->scale, sum);
+    if (kind == Q8_0) {
+#ifdef MINILLM_VNNI
+        vword dot = dot_signed_vnni(w->codes, x->codes, GROUP_WORDS, x->code_sum);
+#else
+        vword dot = dot_signed(w->codes, x->codes, GROUP_WORDS);
+#endif
+        return multiply_add(to_floats(dot), w->scale[0] * x->scale, sum);
+    }
     const int parts = kind == Q6_K ? 2 : 1, words = GROUP_WORDS / parts;
     UNROLLED for (int part = 0; part < parts; part++) {
         const int first = part * words;

@@ -85,23 +85,6 @@ INLINE vword dot_signed(const vword *words, const int8_t *x, int count) {
     return sum;
 }
 
-#ifdef MINILLM_VNNI
-
-/* vpdpbusd multiplies four unsigned bytes by four signed ones, and adds them to a 32-bit sum, so
- * the weights may have all 8 bits. Its intrinsic would need the compiler's AVX-512 flags, with
- * which gcc makes the float kernels slower. */
-INLINE vword dot_unsigned(const vword *words, const int8_t *x, int count, int bits) {
-    (void)bits;
-    vword sum = {0};
-    UNROLLED for (int i = 0; i < count; i++) {
-        __m256i four = splat_four_bytes(x + 4 * i);
-        __asm__("vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(words[i]), "x"(four));
-    }
-    return sum;
-}
-
-#else
-
 /* Small weights leave room to go on adding in 16 bits: 8 words of 4-bit weights come to at most
  * 8 · 2 · 15 · 127 = 30,480. Each further bit halves the run. */
 INLINE vword dot_unsigned(const vword *words, const int8_t *x, int count, int bits) {
@@ -119,4 +102,17 @@ INLINE vword dot_unsigned(const vword *words, const int8_t *x, int count, int bi
     return sum;
 }
 
+#ifdef MINILLM_VNNI
+/* dot_signed again, given the sum of x. vpdpbusd multiplies four unsigned bytes by four signed
+ * ones, so the weights are made unsigned: Σ w · x = Σ (w + 128) · x - 128 · Σ x.
+ * The intrinsic would need the compiler's AVX-512 flags, with which gcc makes the float kernels
+ * slower. For weights of fewer bits, the instruction gains almost nothing over dot_unsigned. */
+INLINE vword dot_signed_vnni(const vword *words, const int8_t *x, int count, int32_t x_sum) {
+    vword sum = (vword)_mm256_set1_epi32(-128 * x_sum);
+    UNROLLED for (int i = 0; i < count; i++) {
+        vword raised = words[i] ^ 0x80808080u;
+        __asm__("vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(raised), "x"(splat_four_bytes(x + 4 * i)));
+    }
+    return sum;
+}
 #endif

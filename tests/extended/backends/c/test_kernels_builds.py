@@ -8,10 +8,12 @@ import platform
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from minillm.backends.c import build, cpu
+from minillm.backends.c import COps, build, cpu
 from minillm.course.c.compiling import PROBE
+from tests.backends.test_c_backend import normal, random_matrix
 
 pytestmark = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"),
@@ -50,6 +52,20 @@ def test_one_cache_serves_two_processes_at_once_and_then_an_older_cpu(tmp_path):
     output, errors = start(tmp_path, "qemu-x86_64", "-cpu", "Nehalem").communicate()
     assert output == "c (scalar, 2 threads) 99.0\n", errors
     assert "Compiling" in errors
+
+
+@pytest.mark.skipif("AVX512VNNI" not in cpu.features(), reason="another platform: a CPU with VNNI")
+def test_vnni_gives_the_same_bits_as_plain_avx2(monkeypatch):
+    with_vnni = COps(2)
+    monkeypatch.setattr(cpu, "features", lambda: frozenset(cpu.AVX2_FEATURES))
+    plain = COps(2)
+    assert plain.kernels is not with_vnni.kernels
+
+    rng = np.random.default_rng(0)
+    matrix = random_matrix(rng, "q8_0", 75, 256)
+    for x in (normal(rng, 1, 256), normal(rng, 9, 256), np.ones((2, 256), np.float32)):
+        results = [ops.linear(x, ops.prepare([matrix])) for ops in (with_vnni, plain)]
+        np.testing.assert_array_equal(*results)
 
 
 @pytest.mark.slow
