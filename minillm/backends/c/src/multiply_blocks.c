@@ -32,7 +32,11 @@ INLINE vfloat add_product(Kind kind, const Group *w, const QuantizedGroup *x, vf
 INLINE void add_group(Kind kind, Panels w, size_t p, size_t index, const QuantizedGroup *x,
                       size_t tokens, Rows y) {
     const size_t group_bytes = PANEL * LAYOUTS[kind].bytes * GROUP / LAYOUTS[kind].columns;
-    for (size_t at = 0; at < group_bytes; at += CACHE_LINE)
+    size_t bytes_to_prefetch = group_bytes;
+#ifdef MINILLM_VNNI /* Zen 4 decodes Q8_0 faster with only its hardware prefetcher */
+    if (kind == Q8_0 && tokens == 1) bytes_to_prefetch = 0;
+#endif
+    for (size_t at = 0; at < bytes_to_prefetch; at += CACHE_LINE)
         prefetch(w.upcoming + p * w.stride + index * group_bytes + at);
     for (size_t v = 0; v < PANEL_VECTORS; v++) {
         Group group = unpack(kind, w.start + p * w.stride, index, v);
