@@ -13,7 +13,7 @@ import pytest
 from minillm.backends.gpu.sources import THREADS, dispatch_of
 from reference import CHECKPOINTS
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[4]
 pytestmark = pytest.mark.usefixtures("device")
 
 
