@@ -11,7 +11,7 @@ from minillm.backends.c.systems import system
 
 AVX2_FEATURES = {"AVX2", "FMA3", "F16C"}
 AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c")
-VNNI_FLAG = "-DMINILLM_VNNI"  # one more instruction for Q8_0 weights, with the same results
+VNNI_FLAG = "-DMINILLM_VNNI"  # selects a faster Q8_0 kernel, whose results are the same
 ARM_DOT_PRODUCT_FLAG = "-march=armv8.2-a+dotprod"
 
 # Best first: a name, the CPU features that it needs as NumPy calls them, and the compiler's flags.

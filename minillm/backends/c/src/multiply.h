@@ -23,7 +23,7 @@ typedef struct {
 /* 32 activations, as chapter 15 quantizes them. */
 typedef struct {
     int8_t codes[GROUP];
-    int32_t code_sum;
+    int32_t code_sum; /* for dot_signed_vnni */
     float scale;
     float sum, half_sums[2]; /* of scale · code, for the weights' offsets to multiply */
 } QuantizedGroup;

@@ -1,4 +1,4 @@
-/* The primitives of vector_scalar.h, for x86-64 with AVX2, FMA and F16C, and perhaps VNNI. */
+/* The primitives of vector_scalar.h, for x86-64 with AVX2, FMA and F16C. */
 #pragma once
 
 #include <immintrin.h>
@@ -103,10 +103,14 @@ INLINE vword dot_unsigned(const vword *words, const int8_t *x, int count, int bi
 }
 
 #ifdef MINILLM_VNNI
-/* dot_signed again, given the sum of x. vpdpbusd multiplies four unsigned bytes by four signed
- * ones, so the weights are made unsigned: Σ w · x = Σ (w + 128) · x - 128 · Σ x.
- * The intrinsic would need the compiler's AVX-512 flags, with which gcc makes the float kernels
- * slower. For weights of fewer bits, the instruction gains almost nothing over dot_unsigned. */
+/* The same result as dot_signed, for CPUs with AVX-512 VNNI. `x_sum` is the sum of the x values.
+ *
+ * The instruction vpdpbusd multiplies four unsigned bytes by four signed bytes, so the weights are
+ * made unsigned first: Σ w · x = Σ (w + 128) · x - 128 · Σ x.
+ *
+ * It is written in assembly because its intrinsic needs the compiler's AVX-512 flags, and with
+ * those flags gcc makes the float kernels slower. Weights of fewer than 8 bits do not use it,
+ * because dot_unsigned is almost as fast for them. */
 INLINE vword dot_signed_vnni(const vword *words, const int8_t *x, int count, int32_t x_sum) {
     vword sum = (vword)_mm256_set1_epi32(-128 * x_sum);
     UNROLLED for (int i = 0; i < count; i++) {
